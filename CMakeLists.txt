@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/tofro/base.h version_line REGEX "define TOFRO_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(tofro VERSION ${version} LANGUAGES C
+        DESCRIPTION "The forward-backward algorithm for hidden Markov models and CTC")
+
+option(TOFRO_OPENMP "Use threads, if the compiler has OpenMP" ON)
+option(TOFRO_PROGRAM "Build the tofro program, if its libraries are found" ON)
+option(TOFRO_TESTS "Build the C tests, which need cmocka" OFF)
+option(TOFRO_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(GNUInstallDirs)
+
+# What all of the project's own code is compiled with.
+add_library(tofro_internal INTERFACE)
+target_include_directories(tofro_internal INTERFACE include src)
+target_compile_options(tofro_internal INTERFACE -Wall -Wextra -Wshadow -Wstrict-prototypes
+                       -Wmissing-prototypes -Wvla -fno-math-errno $<$<BOOL:${TOFRO_WERROR}>:-Werror>)
+
+set(tofro_system_libraries m)
+if(TOFRO_OPENMP)
+  find_package(OpenMP COMPONENTS C)
+  if(OpenMP_C_FOUND)
+    set(tofro_uses_openmp ON)
+    list(APPEND tofro_system_libraries OpenMP::OpenMP_C)
+  endif()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/*/*/*.c)
+set(kernel_sources ${sources})
+list(FILTER sources EXCLUDE REGEX "_kernel\\.c$")
+list(FILTER kernel_sources INCLUDE REGEX "_kernel\\.c$")
+
+include(cmake/kernels.cmake)
+tofro_add_kernels(64 ${kernel_sources})
+tofro_add_kernels(32 src/ctc/loss_kernel.c)
+
+add_library(tofro_common OBJECT ${sources})
+target_link_libraries(tofro_common PRIVATE tofro_internal ${tofro_system_libraries})
+list(APPEND TOFRO_OBJECTS $<TARGET_OBJECTS:tofro_common>)
+
+add_library(tofro SHARED ${TOFRO_OBJECTS})
+add_library(tofro_static STATIC ${TOFRO_OBJECTS})
+set_target_properties(tofro PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(tofro_static PROPERTIES OUTPUT_NAME tofro EXPORT_NAME static)
+target_compile_definitions(tofro_static INTERFACE TOFRO_STATIC)
+foreach(library tofro tofro_static)
+  target_link_libraries(${library} PRIVATE ${tofro_system_libraries})
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+
+include(cmake/install.cmake)

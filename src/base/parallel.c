@@ -1,0 +1,88 @@
+#include "base/parallel.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+#if defined(_OPENMP) && !defined(_WIN32)
+#include <pthread.h>
+#endif
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+// libgomp's threads do not survive a fork, and a child that asks for them hangs.
+static bool forked;
+
+#if defined(_OPENMP) && !defined(_WIN32)
+static void note_fork(void) { forked = true; }
+__attribute__((constructor)) static void watch_for_forks(void) {
+  pthread_atfork(NULL, NULL, note_fork);
+}
+#endif
+
+int tofro_parallel_threads(const tofro_options *options) {
+  enum { MOST_THREADS = 1024 };
+  int threads = options ? options->threads : 0;
+#ifdef _OPENMP
+  if (threads <= 0)
+    threads = omp_get_max_threads();
+#else
+  threads = 1;
+#endif
+  if (forked)
+    return 1;
+  return threads < MOST_THREADS ? threads : MOST_THREADS;
+}
+
+// Returns the previous setting. Only x86 is slow on subnormals.
+static bool set_flush_to_zero(bool flush) {
+#ifdef __x86_64__
+  bool previous = _MM_GET_FLUSH_ZERO_MODE() == _MM_FLUSH_ZERO_ON;
+  if (previous != flush)
+    _MM_SET_FLUSH_ZERO_MODE(flush ? _MM_FLUSH_ZERO_ON : _MM_FLUSH_ZERO_OFF);
+  return previous;
+#else
+  return flush;
+#endif
+}
+
+static void take_tasks(atomic_int_fast64_t *next, int64_t count, parallel_task *run, void *context,
+                       int worker) {
+  bool previous = set_flush_to_zero(true);
+  for (int64_t task; (task = atomic_fetch_add_explicit(next, 1, memory_order_relaxed)) < count;)
+    run(context, task, worker);
+  set_flush_to_zero(previous);
+}
+
+void tofro_parallel_for(int threads, int64_t count, parallel_task *run, void *context) {
+  if (count == 0)
+    return;
+  atomic_int_fast64_t next = 0;
+#ifdef _OPENMP
+  if (threads > 1 && count > 1) {
+    // The team keeps its full size, because libgomp ends and restarts threads when the size changes.
+#pragma omp parallel num_threads(threads)
+    if (omp_get_thread_num() < count)
+      take_tasks(&next, count, run, context, omp_get_thread_num());
+    return;
+  }
+#endif
+  (void)threads;
+  take_tasks(&next, count, run, context, 0);
+}
+
+bool tofro_parallel_advance(progress_meter *meter, int worker, int64_t work) {
+  enum { WORK_BETWEEN_REPORTS = 1 << 25 };
+  const tofro_options *options = meter->options;
+  if (!options || !options->progress)
+    return true;
+  int64_t done = atomic_fetch_add_explicit(&meter->done, work, memory_order_relaxed) + work;
+  if (worker == 0 && done - meter->reported >= WORK_BETWEEN_REPORTS && !meter->stopped) {
+    meter->reported = done;
+    double fraction = (double)done / meter->total;
+    bool previous = set_flush_to_zero(false);
+    meter->stopped = !options->progress(options->progress_context, fraction < 1 ? fraction : 1);
+    set_flush_to_zero(previous);
+  }
+  return !meter->stopped;
+}

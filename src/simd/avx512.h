@@ -1,0 +1,62 @@
+// AVX-512 (F, DQ, BW, VL) primitives. Part of vec.h; portable.h says what each does.
+#include <immintrin.h>
+
+#define AVX512(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
+#define AVX512_COMPARE BY_PRECISION(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)
+
+#define VEC_HAS_MASKS
+typedef BY_PRECISION(__mmask16, __mmask8) vmask;
+INLINE vmask vec_less(vec a, vec b) { return AVX512_COMPARE(a, b, _CMP_LT_OQ); }
+INLINE vmask vec_equal(vec a, vec b) { return AVX512_COMPARE(a, b, _CMP_EQ_OQ); }
+INLINE vmask vec_not_less(vec a, vec b) { return AVX512_COMPARE(a, b, _CMP_NLT_UQ); }
+
+#define VEC_HAS_SELECT
+INLINE vec vec_select(vmask mask, vec yes, vec no) { return AVX512(mask_blend)(mask, no, yes); }
+
+#define VEC_HAS_MASK_BITS
+INLINE unsigned mask_bits(vmask mask) { return mask; }
+
+#define VEC_HAS_MAX
+INLINE vec vec_max(vec a, vec b) { return AVX512(max)(a, b); }
+INLINE vec vec_min(vec a, vec b) { return AVX512(min)(a, b); }
+
+#define VEC_HAS_PARTIAL
+INLINE vec vec_load_first(const real *from, int64_t count, vec fill) {
+  return AVX512(mask_loadu)(fill, (vmask)((1U << count) - 1), from);
+}
+
+#define VEC_HAS_PARTIAL_STORE
+INLINE void vec_store_first(real *to, int64_t count, vec value) {
+  AVX512(mask_storeu)(to, (vmask)((1U << count) - 1), value);
+}
+
+#define VEC_HAS_FMA
+INLINE vec vec_fma(vec a, vec b, vec c) { return AVX512(fmadd)(a, b, c); }
+
+#define VEC_HAS_EXPONENTS
+INLINE vec vec_scale(vec value, vec power) { return AVX512(scalef)(value, power); }
+INLINE vec vec_scale_down(vec value, vec power) { return vec_scale(value, power); }
+INLINE vec vec_split_integer(vec x, vec *integer) {
+  vec rest = AVX512(reduce)(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); // 0 for -inf
+  *integer = x - rest;
+  return rest;
+}
+INLINE vec vec_exponent(vec value) { return AVX512(getexp)(value); }
+INLINE vec vec_mantissa(vec value) {
+  return AVX512(getmant)(value, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+}
+
+#define VEC_HAS_PERMUTE
+#define LOOKUP_VECTORS 8
+INLINE vec vec_lookup(const vec *table, int64_t vectors, const lane_int *index) {
+  __m512i at = _mm512_loadu_si512(index);
+  if (vectors == 1)
+    return AVX512(permutexvar)(at, table[0]);
+  vec found = AVX512(permutex2var)(table[0], at, table[1]);
+  for (int64_t v = 2; v < vectors; v++) {
+    __m512i start = (__m512i)((ivec){0} + (lane_int)(v * LANES));
+    vmask beyond = BY_PRECISION(_mm512_cmpge_epi32_mask, _mm512_cmpge_epi64_mask)(at, start);
+    found = AVX512(mask_permutexvar)(found, beyond, at, table[v]);
+  }
+  return found;
+}

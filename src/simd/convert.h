@@ -1,0 +1,75 @@
+// Copying between the caller's arrays, of any type and stride, and contiguous reals.
+#ifndef TOFRO_SIMD_CONVERT_H
+#define TOFRO_SIMD_CONVERT_H
+
+#include "simd/vec.h"
+
+INLINE void read_strided(real *restrict to, const void *restrict from, tofro_dtype dtype,
+                         int64_t stride, int64_t count) {
+  switch (dtype) {
+  case TOFRO_FLOAT32:
+    for (int64_t i = 0; i < count; i++)
+      to[i] = ((const float *)from)[i * stride];
+    break;
+  case TOFRO_FLOAT64:
+    for (int64_t i = 0; i < count; i++)
+      to[i] = (real)((const double *)from)[i * stride];
+    break;
+  case TOFRO_FLOAT16:
+    for (int64_t i = 0; i < count; i++) {
+      // The lowest float16, -65504, is how such a tensor is masked: read it as the -inf beside it.
+      uint16_t bits = ((const uint16_t *)from)[i * stride];
+      to[i] = float16_to_float((uint16_t)(bits + (bits == 0xfbff)));
+    }
+    break;
+  case TOFRO_BFLOAT16:
+    for (int64_t i = 0; i < count; i++)
+      to[i] = bfloat16_to_float(((const uint16_t *)from)[i * stride]);
+    break;
+  default:
+    break;
+  }
+}
+
+INLINE void write_strided(void *restrict to, tofro_dtype dtype, int64_t stride,
+                          const real *restrict from, int64_t count) {
+  switch (dtype) {
+  case TOFRO_FLOAT32:
+    for (int64_t i = 0; i < count; i++)
+      ((float *)to)[i * stride] = (float)from[i];
+    break;
+  case TOFRO_FLOAT64:
+    for (int64_t i = 0; i < count; i++)
+      ((double *)to)[i * stride] = from[i];
+    break;
+  case TOFRO_FLOAT16:
+    for (int64_t i = 0; i < count; i++)
+      ((uint16_t *)to)[i * stride] = float16_from_float((float)from[i]);
+    break;
+  case TOFRO_BFLOAT16:
+    for (int64_t i = 0; i < count; i++)
+      ((uint16_t *)to)[i * stride] = bfloat16_from_float((float)from[i]);
+    break;
+  default:
+    break;
+  }
+}
+
+// In both functions a stride of 1 gets loops of its own, which vectorise.
+static inline void reals_read(real *to, const void *from, tofro_dtype dtype, int64_t stride,
+                              int64_t count) {
+  if (stride == 1)
+    read_strided(to, from, dtype, 1, count);
+  else
+    read_strided(to, from, dtype, stride, count);
+}
+
+static inline void reals_write(void *to, tofro_dtype dtype, int64_t stride, const real *from,
+                               int64_t count) {
+  if (stride == 1)
+    write_strided(to, dtype, 1, from, count);
+  else
+    write_strided(to, dtype, stride, from, count);
+}
+
+#endif
