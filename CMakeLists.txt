@@ -21,7 +21,7 @@ include(GNUInstallDirs)
 
 # What all of the project's own code is compiled with.
 add_library(tofro_internal INTERFACE)
-target_include_directories(tofro_internal INTERFACE include src)
+target_include_directories(tofro_internal INTERFACE include src ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(tofro_internal INTERFACE -Wall -Wextra -Wshadow -Wstrict-prototypes
                        -Wmissing-prototypes -Wvla -fno-math-errno $<$<BOOL:${TOFRO_WERROR}>:-Werror>)
 
@@ -36,8 +36,14 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/*/*/*.c)
 set(kernel_sources ${sources})
-list(FILTER sources EXCLUDE REGEX "_kernel\\.c$")
-list(FILTER kernel_sources INCLUDE REGEX "_kernel\\.c$")
+list(FILTER sources EXCLUDE REGEX "_kernel\\.c$|/families/")
+list(FILTER kernel_sources INCLUDE REGEX "_kernel\\.c$|/families/")
+
+file(GLOB families CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/hmm/families
+     src/hmm/families/*.c)
+list(TRANSFORM families REPLACE "(.+)\\.c" "FAMILY(\\1)\n")
+string(JOIN "" families ${families})
+file(CONFIGURE OUTPUT generated/family_list.inc CONTENT "${families}")
 
 include(cmake/kernels.cmake)
 tofro_add_kernels(64 ${kernel_sources})
@@ -60,3 +66,8 @@ foreach(library tofro tofro_static)
 endforeach()
 
 include(cmake/install.cmake)
+
+if(TOFRO_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()

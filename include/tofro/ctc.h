@@ -84,13 +84,15 @@ typedef struct tofro_workspace {
 } tofro_workspace;
 
 // Checks the batch and gives the workspace that it needs under these options. That size also serves
-// every batch of the same type and classes with no more items, frames or labels per item. Scores are not read.
+// every batch of the same type and classes with no more items, frames or labels per item. Scores
+// are not read.
 TOFRO_API tofro_status tofro_ctc_workspace_bytes(const tofro_ctc_batch *batch,
                                                  const tofro_options *options, size_t *bytes,
                                                  tofro_error *error);
 
 // Computes the loss of each item, and the values that `goal` names. With a NULL workspace the call
-// allocates its own. An item without an answer is reported in its status and does not fail the call.
+// allocates its own. An item without an answer is reported in its status and does not fail the
+// call.
 TOFRO_API tofro_status tofro_ctc_compute(const tofro_ctc_batch *batch, tofro_ctc_goal goal,
                                          const tofro_ctc_results *results,
                                          const tofro_workspace *workspace,

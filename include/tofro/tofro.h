@@ -5,5 +5,6 @@
 #include <tofro/base.h>
 #include <tofro/ctc.h>
 #include <tofro/hmm.h>
+#include <tofro/train.h>
 
 #endif

@@ -11,7 +11,7 @@
 enum { CACHE_LINE = 64 };
 
 typedef struct {
-  char *base; // NULL while measuring
+  char *base;  // NULL while measuring
   size_t used; // sticks at SIZE_MAX on overflow, which no allocation satisfies
 } arena;
 

@@ -50,7 +50,9 @@ static inline uint32_t select_bits(bool condition, uint32_t yes, uint32_t no) {
   return (yes & mask) | (no & ~mask);
 }
 
-static inline float bfloat16_to_float(uint16_t bits) { return float_from_bits((uint32_t)bits << 16); }
+static inline float bfloat16_to_float(uint16_t bits) {
+  return float_from_bits((uint32_t)bits << 16);
+}
 
 static inline uint16_t bfloat16_from_float(float value) {
   uint32_t bits = float_bits(value);

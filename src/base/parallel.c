@@ -60,7 +60,8 @@ void tofro_parallel_for(int threads, int64_t count, parallel_task *run, void *co
   atomic_int_fast64_t next = 0;
 #ifdef _OPENMP
   if (threads > 1 && count > 1) {
-    // The team keeps its full size, because libgomp ends and restarts threads when the size changes.
+    // The team keeps its full size, because libgomp ends and restarts threads when the size
+    // changes.
 #pragma omp parallel num_threads(threads)
     if (omp_get_thread_num() < count)
       take_tasks(&next, count, run, context, omp_get_thread_num());
@@ -71,18 +72,30 @@ void tofro_parallel_for(int threads, int64_t count, parallel_task *run, void *co
   take_tasks(&next, count, run, context, 0);
 }
 
-bool tofro_parallel_advance(progress_meter *meter, int worker, int64_t work) {
-  enum { WORK_BETWEEN_REPORTS = 1 << 25 };
+bool tofro_parallel_poll(progress_meter *meter, int worker) {
   const tofro_options *options = meter->options;
-  if (!options || !options->progress)
-    return true;
-  int64_t done = atomic_fetch_add_explicit(&meter->done, work, memory_order_relaxed) + work;
-  if (worker == 0 && done - meter->reported >= WORK_BETWEEN_REPORTS && !meter->stopped) {
-    meter->reported = done;
-    double fraction = (double)done / meter->total;
+  if (worker == 0 && options && options->progress && !meter->stopped) {
+    meter->reported = atomic_load_explicit(&meter->done, memory_order_relaxed);
+    double fraction = (double)meter->reported / meter->total;
     bool previous = set_flush_to_zero(false);
     meter->stopped = !options->progress(options->progress_context, fraction < 1 ? fraction : 1);
     set_flush_to_zero(previous);
   }
   return !meter->stopped;
+}
+
+bool tofro_parallel_advance(progress_meter *meter, int worker, int64_t work) {
+  enum { WORK_WORTH_SHARING = 1 << 20, WORK_BETWEEN_REPORTS = 1 << 26 };
+  // Threads that all wrote to the meter at every step would spend their time on its cache line.
+  static _Thread_local int64_t unshared;
+  if (!meter->options || !meter->options->progress)
+    return true;
+  unshared += work;
+  if (unshared < WORK_WORTH_SHARING)
+    return !meter->stopped;
+  int64_t done = atomic_fetch_add_explicit(&meter->done, unshared, memory_order_relaxed) + unshared;
+  unshared = 0;
+  return worker == 0 && done - meter->reported >= WORK_BETWEEN_REPORTS
+             ? tofro_parallel_poll(meter, worker)
+             : !meter->stopped;
 }

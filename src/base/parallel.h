@@ -27,4 +27,7 @@ typedef struct {
 // caller. Returns false once the caller has asked to stop.
 bool tofro_parallel_advance(progress_meter *meter, int worker, int64_t work);
 
+// The same, but it tells the caller now.
+bool tofro_parallel_poll(progress_meter *meter, int worker);
+
 #endif

@@ -65,10 +65,9 @@ static tofro_status check_labels(ctc_item *item, tofro_error *error) {
   for (int64_t position = 0; position < count; position++) {
     int64_t label = item_label(item, position);
     if (label == batch->blank)
-      return FAIL_INVALID(error,
-                          "item %" PRId64 ", position %" PRId64
-                          ": the target holds the blank (%" PRId64 ")",
-                          item->index, position, label);
+      return FAIL_INVALID(
+          error, "item %" PRId64 ", position %" PRId64 ": the target holds the blank (%" PRId64 ")",
+          item->index, position, label);
     if (label < 0 || label >= batch->classes)
       return FAIL_INVALID(error,
                           "item %" PRId64 ", position %" PRId64 ": the target holds %" PRId64

@@ -101,15 +101,15 @@ static inline int64_t group_reals(int64_t classes) {
 }
 
 typedef struct {
-  int64_t index;    // in the caller's tensor
-  real peak;        // the score that emissions are relative to
-  real sum; // for logits: the sum of exp(score - peak)
+  int64_t index; // in the caller's tensor
+  real peak;     // the score that emissions are relative to
+  real sum;      // for logits: the sum of exp(score - peak)
 } frame_info;
 
 // What a run of frames adds to the loss besides the recursion, and what was wrong with them.
 typedef struct {
   double log_scale, divisor; // true emissions are relative ones * exp(log_scale) / divisor
-  double headroom;         // log2 of how far the relative emissions can lift a path above 1
+  double headroom;           // log2 of how far the relative emissions can lift a path above 1
   bool not_a_number;
 } frame_totals;
 
@@ -138,7 +138,9 @@ INLINE vec scan_for_peaks(const frame_group *group, tofro_ctc_input input, frame
   const int64_t whole = (group->classes - 1) / LANES * LANES;
   vec peaks[LANES];
   vmask invalid = is_invalid(lowest, input);
-  UNROLL for (int i = 0; i < LANES; i++) peaks[i] = lowest;
+  UNROLL
+  for (int i = 0; i < LANES; i++)
+    peaks[i] = lowest;
   for (int64_t i = 0; i < group->count; i++) {
     const real *scores = group->scores[i];
     vec peak = vec_load_first(scores + whole, group->classes - whole, lowest);
@@ -206,7 +208,9 @@ INLINE void scan_log_probabilities(const frame_group *group, frame_totals *total
 INLINE void scan_logits(const frame_group *group, frame_totals *totals) {
   vec peaks = unmasked(scan_for_peaks(group, TOFRO_CTC_LOGITS, totals)), terms[LANES];
   int64_t peak_counts[LANES];
-  UNROLL for (int i = 0; i < LANES; i++) terms[i] = vec_splat(0);
+  UNROLL
+  for (int i = 0; i < LANES; i++)
+    terms[i] = vec_splat(0);
   for (int64_t i = 0; i < group->count; i++)
     terms[i] = softmax_terms(group->scores[i], group->classes, peaks[i], group->upcoming[i],
                              &peak_counts[i]);
@@ -238,8 +242,9 @@ INLINE void group_scan(const frame_group *group, tofro_ctc_input input, frame_to
 }
 
 // A frame's emission table is 2 * slots.vectors vectors: the mantissas, then the exponents.
-INLINE void table_fill(vec *table, const slot_map *slots, tofro_ctc_input input,
-                       const real *scores, real peak) {
+// Emissions from logs are multiplied by `factor`.
+INLINE void table_fill(vec *table, const slot_map *slots, tofro_ctc_input input, const real *scores,
+                       real peak, real factor) {
   for (int64_t v = 0; v < slots->vectors; v++) {
     vec score = slots->are_classes
                     ? vec_load_first(scores + v * LANES, min64(LANES, slots->count - v * LANES),
@@ -247,7 +252,7 @@ INLINE void table_fill(vec *table, const slot_map *slots, tofro_ctc_input input,
                     : vec_gather(scores, slots->class_of + v * LANES);
     wide emission =
         input == TOFRO_CTC_PROBS ? wide_from_plain(score) : wide_exp(score, vec_splat(peak));
-    table[v] = emission.mantissa;
+    table[v] = input == TOFRO_CTC_PROBS ? emission.mantissa : emission.mantissa * factor;
     table[slots->vectors + v] = emission.exponent;
   }
 }

@@ -160,7 +160,8 @@ static void sweep_half_task(void *context, int64_t task, int worker) {
 
 static void settle_task(void *context, int64_t task, int worker) {
   loss_job *job = context;
-  settle_item(job, &job->items[job->whole_items + task], &job->seats[task], scratch_of(job, worker));
+  settle_item(job, &job->items[job->whole_items + task], &job->seats[task],
+              scratch_of(job, worker));
 }
 
 static void finish_half_task(void *context, int64_t task, int worker) {

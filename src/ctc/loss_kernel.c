@@ -17,6 +17,14 @@
 
 enum { STRETCH = STEPS_BETWEEN_NORMALISING };
 
+// Along a confident path the mantissa would stay near 1, and like frames would round the same way
+// every time. A factor on every fourth frame keeps it moving, so that the errors cancel.
+#define DITHER BY_PRECISION(0.809017F, 1)
+enum { DITHER_PERIOD = 4 };
+INLINE real dither_at(int64_t frame) {
+  return frame % DITHER_PERIOD == DITHER_PERIOD - 1 ? DITHER : 1;
+}
+
 typedef struct {
   int64_t frame_count, block_frames, block_count;
   frame_info *frames; // in the order of the sweep
@@ -37,8 +45,8 @@ typedef struct {
 } item_state;
 
 typedef struct {
-  void *buffer;   // a group of converted rows or, while preparing, each class's slot
-  cell *alpha; // one row
+  void *buffer; // a group of converted rows or, while preparing, each class's slot
+  cell *alpha;  // one row
   posterior_tile *tile;
 } scratch_space;
 
@@ -55,7 +63,8 @@ static int64_t usual_block_frames(int64_t frames) {
 
 // The vectors that a frame of a block takes: its emission table and its arrivals.
 static int64_t vectors_per_frame(ctc_shape shape) {
-  return 2 * most_slot_vectors(shape) + (int64_t)(sizeof(cell) / sizeof(vec)) * cells_per_row(shape);
+  return 2 * most_slot_vectors(shape) +
+         (int64_t)(sizeof(cell) / sizeof(vec)) * cells_per_row(shape);
 }
 
 // The vectors set aside for a block: enough for the whole half if that fits the first-level cache
@@ -222,7 +231,7 @@ static void read_block(const item_state *state, item_half *half, frame_block blo
     group_scan(&group, input, &totals);
     for (int64_t i = 0; i < group.count; i++)
       table_fill(half->tables + (t + i) * 2 * slots.vectors, &slots, input, group.scores[i],
-                 group.frames[i].peak);
+                 group.frames[i].peak, dither_at(t + i));
   }
   half->totals = totals;
 }
@@ -239,7 +248,8 @@ static void sweep(void *memory, int which, void *scratch_memory) {
     read_block(state, half, block, &scratch);
     row_copy(block.checkpoint, alpha, block.band);
     if (b + 1 < half->block_count)
-      run_alpha(alpha, block.band, block.frame_count, half->target, &state->slots, half->tables, NULL);
+      run_alpha(alpha, block.band, block.frame_count, half->target, &state->slots, half->tables,
+                NULL);
     else
       run_alpha_recorded(state, half, alpha, block.band, block.frame_count);
   }
@@ -285,12 +295,20 @@ static ctc_verdict meet(void *memory) {
                          .loss = INFINITY,
                          .needs_float64 = is_float32 && state->item->fits};
 
-  double loss = 0 - (log(likelihood.mantissa[0]) + likelihood.exponent[0] * LN2) -
-                (totals_log_scale(first) + totals_log_scale(second));
-  if (state->item->batch->input == TOFRO_CTC_LOGITS && loss < 0)
+  tofro_ctc_input input = state->item->batch->input;
+  int64_t dithered = input == TOFRO_CTC_PROBS ? 0
+                                              : state->halves[0].frame_count / DITHER_PERIOD +
+                                                    state->halves[1].frame_count / DITHER_PERIOD;
+  double relative =
+      log(likelihood.mantissa[0]) + likelihood.exponent[0] * LN2 - (double)dithered * log(DITHER);
+  double loss = 0 - relative - (totals_log_scale(first) + totals_log_scale(second));
+  if (input == TOFRO_CTC_LOGITS && loss < 0)
     loss = 0;
-  // A loss this small is made of paths that a float's addition rounds away.
-  return (ctc_verdict){.loss = loss, .needs_float64 = is_float32 && fabs(loss) < 1e-5 * frames};
+  // If one path has all but 1e-6 of the weight at each label, a float's additions drop the others.
+  bool too_sure = fabs(input == TOFRO_CTC_PROBS ? loss / 100 : relative) <
+                      1e-6 * (double)(state->item->shape.labels + 1) &&
+                  fabs(loss) < 1e-2 * frames;
+  return (ctc_verdict){.loss = loss, .needs_float64 = is_float32 && too_sure};
 }
 
 // --- Back out ---
@@ -374,8 +392,8 @@ static void run_beta(const beta_run *run, int64_t start, int count, const slot_m
 static cell_range next_window(const beta_run *run, frame_block block, int64_t cells) {
   // A tiny posterior over a tiny probability is not negligible.
   cell_range window = run->per_probability ? run->window
-                                           : narrow(run->window, block.checkpoint + cells, run->beta,
-                                                    run->likelihood_exponent);
+                                           : narrow(run->window, block.checkpoint + cells,
+                                                    run->beta, run->likelihood_exponent);
   // Going back, a path falls by at most one position a frame.
   return (cell_range){max64(window.first - divide_up(block.frame_count, LANES), block.band.first),
                       min64(window.end, block.band.end)};
@@ -388,7 +406,8 @@ static void replay_alpha(const item_state *state, const item_half *half, frame_b
   const tofro_ctc_input input = state->item->batch->input;
   for (int64_t t = 0; t < block.frame_count; t++)
     table_fill(half->tables + t * 2 * slots.vectors, &slots, input,
-               row_read(rows, block.frames[t].index, scratch->buffer), block.frames[t].peak);
+               row_read(rows, block.frames[t].index, scratch->buffer), block.frames[t].peak,
+               dither_at(t));
   row_copy(scratch->alpha, block.checkpoint, window);
   run_alpha_recorded(state, half, scratch->alpha, window, block.frame_count);
 }
@@ -415,13 +434,13 @@ static void finish(void *memory, int which, tofro_ctc_goal goal, const tofro_ctc
 
   real scale = results->scale ? (real)results->scale[item->index] : 1;
   bool gradient = goal == TOFRO_CTC_GRADIENT;
-  const row_writer writer = {
-      .scores = score_rows(item),
-      .output = rows_of(item, results->values, results->strides),
-      .slots = slots,
-      .softmax_weight = gradient && item->batch->input == TOFRO_CTC_LOGITS ? scale : 0,
-      .posterior_weight = gradient ? -scale : scale,
-      .buffer = scratch.buffer};
+  const row_writer writer = {.scores = score_rows(item),
+                             .output = rows_of(item, results->values, results->strides),
+                             .slots = slots,
+                             .softmax_weight =
+                                 gradient && item->batch->input == TOFRO_CTC_LOGITS ? scale : 0,
+                             .posterior_weight = gradient ? -scale : scale,
+                             .buffer = scratch.buffer};
   beta_run run = {.beta = half->beta,
                   .target = half->target,
                   .tables = half->tables,

@@ -18,24 +18,29 @@ typedef struct {
   item_rows scores, output;
   slot_map slots;
   real softmax_weight, posterior_weight; // a row is the sum of the two, so weighted
-  real *buffer; // for a group of rows; serves as input and output at once
+  real *buffer;                          // for a group of rows; serves as input and output at once
 } row_writer;
 
 static inline void tile_sum_by_slot(posterior_tile *tile, cell_range window, target_lanes target,
                                     const slot_map *slots, real weight) {
   vec *by_slot = tile->by_slot;
   for (int64_t v = 0; v < slots->vectors; v++) {
-    UNROLL for (int i = 0; i < LANES; i++) by_slot[v * LANES + i] = vec_splat(0);
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+      by_slot[v * LANES + i] = vec_splat(0);
   }
   // Dividing by each frame's own total removes the drift of a long recursion.
   vec factor = weight / vec_sum_each(tile->totals);
   by_slot[slots->blank] = vec_sum_each(tile->blanks) * factor;
   for (int64_t j = window.first; j < window.end; j++) {
     vec positions[LANES];
-    UNROLL for (int i = 0; i < LANES; i++) positions[i] = tile->labels[j - window.first][i];
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+      positions[i] = tile->labels[j - window.first][i];
     vec_transpose(positions);
-    UNROLL for (int i = 0; i < LANES; i++) by_slot[target.slot[j * LANES + i]] +=
-        positions[i] * factor;
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+      by_slot[target.slot[j * LANES + i]] += positions[i] * factor;
   }
   if (slots->are_classes) // back to classes in the lanes, as a row has them
     for (int64_t v = 0; v < slots->vectors; v++)
@@ -48,8 +53,8 @@ INLINE vec row_piece(const real *scores, int64_t k, int64_t count, real peak, re
   vec value = posteriors ? posteriors[k] : vec_splat(0);
   if (!scores)
     return value;
-  vec score = count == LANES ? vec_load(scores + k)
-                             : vec_load_first(scores + k, count, vec_splat(peak));
+  vec score =
+      count == LANES ? vec_load(scores + k) : vec_load_first(scores + k, count, vec_splat(peak));
   return value + vec_exp(score - peak) * weight;
 }
 
@@ -70,8 +75,8 @@ INLINE void row_fill(real *row, int64_t classes, const real *scores, real peak, 
 
 // Writes the rows of a group of frames, which are the tile's lanes from `lane` on. Meanwhile it
 // fetches the rows of the frames in `upcoming`.
-INLINE void group_write(row_writer writer, const vec *by_slot, const frame_info *frames, int64_t lane,
-                        int64_t count, const frame_info *upcoming) {
+INLINE void group_write(row_writer writer, const vec *by_slot, const frame_info *frames,
+                        int64_t lane, int64_t count, const frame_info *upcoming) {
   int64_t classes = writer.output.classes;
   real *rows[LANES];
   for (int64_t i = count - 1; i >= 0; i--) {

@@ -37,7 +37,7 @@ static size_t memory_bytes(ctc_shape shape) {
 }
 
 static frame_emissions emissions_of(const trellis *work, const real *scores, real peak) {
-  table_fill(work->table, &work->slots, work->item->batch->input, scores, peak);
+  table_fill(work->table, &work->slots, work->item->batch->input, scores, peak, 1);
   return emissions_at(work->table, 0, &work->slots, work->slots.vectors);
 }
 

@@ -26,7 +26,17 @@ INLINE void read_strided(real *restrict to, const void *restrict from, tofro_dty
     for (int64_t i = 0; i < count; i++)
       to[i] = bfloat16_to_float(((const uint16_t *)from)[i * stride]);
     break;
-  default:
+  case TOFRO_INT32:
+    for (int64_t i = 0; i < count; i++)
+      to[i] = (real)((const int32_t *)from)[i * stride];
+    break;
+  case TOFRO_INT64:
+    for (int64_t i = 0; i < count; i++)
+      to[i] = (real)((const int64_t *)from)[i * stride];
+    break;
+  case TOFRO_UINT8:
+    for (int64_t i = 0; i < count; i++)
+      to[i] = ((const uint8_t *)from)[i * stride];
     break;
   }
 }

@@ -8,7 +8,9 @@
 #define VEC_POLYNOMIAL(x, terms) vec_polynomial(x, terms, sizeof(terms) / sizeof *(terms))
 INLINE vec vec_polynomial(vec x, const real *terms, size_t count) {
   vec sum = vec_splat(terms[0]);
-  UNROLL for (size_t i = 1; i < count; i++) sum = sum * x + terms[i];
+  UNROLL
+  for (size_t i = 1; i < count; i++)
+    sum = sum * x + terms[i];
   return sum;
 }
 
@@ -40,9 +42,13 @@ INLINE vec vec_exp_reduced(vec r) {
 // in the last place, which is nothing beside a term near 1.
 INLINE vec vec_exp(vec x) {
 #if TOFRO_REAL_BITS == 32
-  static const real exp2_terms[] = {0.0013264727F, 0.009671513F, 0.055507336F, 0.24022242F, 0.693147F, 1};
+  static const real exp2_terms[] = {0.0013264727F, 0.009671513F, 0.055507336F,
+                                    0.24022242F,   0.693147F,    1};
 #else
-  static const real exp2_terms[] = {4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06, 1.525273382983612e-05, 0.0001540353044173605, 0.0013333558146416936, 0.009618129107606888, 0.0555041086648216, 0.24022650695910097, 0.6931471805599453, 1};
+  static const real exp2_terms[] = {
+      4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
+      1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
+      0.0555041086648216,     0.24022650695910097,   0.6931471805599453,     1};
 #endif
   vec power, fraction = vec_split_integer(x * (real)LOG2E, &power);
   return vec_scale_down(VEC_POLYNOMIAL(fraction, exp2_terms), power);

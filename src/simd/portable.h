@@ -41,14 +41,20 @@ INLINE vec vec_min(vec a, vec b) { return vec_select(vec_less(a, b), a, b); }
 #ifndef VEC_HAS_PARTIAL
 // These touch only the first `count` elements, 0 to LANES. The other lanes load as `fill`.
 INLINE vec vec_load_first(const real *from, int64_t count, vec fill) {
-  UNROLL for (int i = 0; i < LANES; i++) if (i < count) fill[i] = from[i];
+  UNROLL
+  for (int i = 0; i < LANES; i++)
+    if (i < count)
+      fill[i] = from[i];
   return fill;
 }
 #endif
 
 #ifndef VEC_HAS_PARTIAL_STORE
 INLINE void vec_store_first(real *to, int64_t count, vec value) {
-  UNROLL for (int i = 0; i < LANES; i++) if (i < count) to[i] = value[i];
+  UNROLL
+  for (int i = 0; i < LANES; i++)
+    if (i < count)
+      to[i] = value[i];
 }
 #endif
 

@@ -132,9 +132,13 @@ INLINE real vec_largest(vec value) { return vec_spread_max(value)[0]; }
 // LANES reductions of one vector each.
 INLINE vec vec_reduce_each(const vec rows[LANES], bool sum) {
   vec partial[LANES];
-  UNROLL for (int i = 0; i < LANES; i++) partial[i] = rows[i];
-  UNROLL for (int half = LANES / 2; half > 0; half /= 2) {
-    UNROLL for (int i = 0; i < half; i++) {
+  UNROLL
+  for (int i = 0; i < LANES; i++)
+    partial[i] = rows[i];
+  UNROLL
+  for (int half = LANES / 2; half > 0; half /= 2) {
+    UNROLL
+    for (int i = 0; i < half; i++) {
       vec low = __builtin_shufflevector(partial[i], partial[i + half], EACH_LANE(LANE_ZIP_LOW));
       vec high = __builtin_shufflevector(partial[i], partial[i + half], EACH_LANE(LANE_ZIP_HIGH));
       partial[i] = sum ? low + high : vec_max(low, high);
@@ -148,14 +152,18 @@ INLINE vec vec_largest_each(const vec rows[LANES]) { return vec_reduce_each(rows
 
 // Transposes LANES vectors in place, by repeated perfect shuffles.
 INLINE void vec_transpose(vec rows[LANES]) {
-  UNROLL for (int round = 1; round < LANES; round *= 2) {
+  UNROLL
+  for (int round = 1; round < LANES; round *= 2) {
     vec zipped[LANES];
-    UNROLL for (int i = 0; i < LANES / 2; i++) {
+    UNROLL
+    for (int i = 0; i < LANES / 2; i++) {
       vec a = rows[i], b = rows[i + LANES / 2];
       zipped[2 * i] = __builtin_shufflevector(a, b, EACH_LANE(LANE_ZIP_LOW));
       zipped[2 * i + 1] = __builtin_shufflevector(a, b, EACH_LANE(LANE_ZIP_HIGH));
     }
-    UNROLL for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+      rows[i] = zipped[i];
   }
 }
 

@@ -1,0 +1,64 @@
+// Forward-backward over one span of rows, from both ends at once.
+//
+// Alpha sweeps in from the left and beta from the right, each keeping a checkpoint per block. They
+// meet at a middle row, which gives the likelihood. Then each goes on into the other's side, where
+// it is joined, block by block, with the other replayed from its checkpoint. The two sides are
+// independent before and after the meeting, so they can run on two threads.
+#ifndef TOFRO_HMM_SPAN_H
+#define TOFRO_HMM_SPAN_H
+
+#include "hmm/call.h"
+
+typedef struct {
+  int64_t first, length;     // at least one row
+  const double *entering[2]; // the chain states outside it, by direction
+  double weight;
+} hmm_span;
+
+// What is wanted besides the likelihood.
+typedef struct {
+  double *posteriors; // its first row is that of `posteriors_from`
+  int64_t posteriors_from;
+  const tofro_hmm_path *most_probable;
+  bool counts; // only for a span that is a whole sequence
+} span_outputs;
+
+// Named by the direction that sweeps it.
+typedef struct {
+  hmm_block block;
+  double *checkpoints;
+  double *own, *other; // the states of that direction and of the opposite one
+  int32_t *nodes;      // for most_probable
+  hmm_totals totals;
+  double right_states; // the sum of the largest posteriors
+} span_side;
+
+// The memory for one span in progress.
+typedef struct {
+  hmm_call *call;
+  span_outputs outputs;
+  hmm_span span;
+  int64_t middle, block_rows;
+  span_side sides[2];
+  hmm_block middle_block;
+  double log_likelihood;
+} span_seat;
+
+// Whether a span is long enough to be cut in the middle.
+bool tofro_span_splits(const hmm_call *call, int64_t length);
+
+// Makes room for any span of up to `longest` rows.
+void tofro_span_take(span_seat *seat, hmm_call *call, int64_t longest, span_outputs outputs);
+
+// The steps, in order. `meet` returns false if a value was bad. Sides are finished only after a
+// finite likelihood.
+void tofro_span_begin(span_seat *seat, hmm_span span);
+void tofro_span_sweep(span_seat *seat, direction side, int worker);
+bool tofro_span_meet(span_seat *seat);
+void tofro_span_finish(span_seat *seat, direction side, int worker);
+
+static inline bool wants_posteriors(span_outputs outputs) {
+  return outputs.posteriors || outputs.most_probable || outputs.counts;
+}
+
+#endif
