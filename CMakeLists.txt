@@ -47,7 +47,7 @@ file(CONFIGURE OUTPUT generated/family_list.inc CONTENT "${families}")
 
 include(cmake/kernels.cmake)
 tofro_add_kernels(64 ${kernel_sources})
-tofro_add_kernels(32 src/ctc/loss_kernel.c)
+tofro_add_kernels(32 src/ctc/loss_kernel.c src/ctc/frames_kernel.c)
 
 add_library(tofro_common OBJECT ${sources})
 target_link_libraries(tofro_common PRIVATE tofro_internal ${tofro_system_libraries})

@@ -1,4 +1,5 @@
-// Connectionist temporal classification (Graves et al. 2006): loss, gradient and posteriors.
+// Connectionist temporal classification (Graves et al. 2006): loss, gradient, posteriors,
+// forced alignment and decoding.
 //
 //   tofro_ctc_batch batch = {
 //       .scores = logits, .items = B, .frames = T, .classes = V,
@@ -111,6 +112,70 @@ typedef struct tofro_ctc_tables {
 TOFRO_API tofro_status tofro_ctc_trellis(const tofro_ctc_batch *batch, int64_t item,
                                          tofro_ctc_tables *tables, const tofro_options *options,
                                          tofro_error *error);
+
+// --- Forced alignment ---
+
+// A label for alignment only, which matches whatever is in its frames: a blank at the blank's own
+// score, or anything else at 1 below the frame's best.
+#define TOFRO_CTC_WILDCARD (-2)
+
+typedef struct tofro_ctc_span {
+  int64_t start, end; // frames; `end` is the first after it
+  // The mean probability of the label over its frames: weighted by the forward-backward
+  // posteriors, or else along the best path.
+  double confidence;
+} tofro_ctc_span;
+
+typedef struct tofro_ctc_alignment {
+  // Lets the frames before the first label, or after the last, hold anything, as a wildcard would.
+  bool free_start, free_end;
+  // Takes confidences from the posteriors for items of up to 2^25 frames x labels and frames x
+  // classes that have no wildcard and no free end.
+  bool use_posteriors;
+
+  // Per item. One without a path has score -inf or NaN, only blanks, and empty spans.
+  double *score;                 // the log-probability of the best path
+  tofro_ctc_item_status *status; // this and all that follow may be NULL
+  bool *used_posteriors;
+  // Items x frames. Frames that do not count get the blank and 0.
+  int32_t *path; // the class, or TOFRO_CTC_WILDCARD
+  double *frame_scores;
+  tofro_ctc_span *spans; // per label, laid out as the targets are
+} tofro_ctc_alignment;
+
+// Finds an exact best path for each item. Memory grows as (frames x labels)^(2/3).
+TOFRO_API tofro_status tofro_ctc_align(const tofro_ctc_batch *batch,
+                                       const tofro_ctc_alignment *alignment,
+                                       const tofro_options *options, tofro_error *error);
+
+// --- Decoding ---
+
+// A language model. Given its state after a prefix (0 for the empty one), it returns the log-score
+// of one more label, which must not be above 0, and the state after that. Threads may call it at
+// once.
+typedef double tofro_ctc_scorer(void *context, int64_t state, int32_t label, int64_t *next_state);
+
+typedef struct tofro_ctc_decoding {
+  int64_t beam;   // prefixes kept per frame; 0 or 1 takes the best class of each frame
+  int64_t n_best; // results per item, at most the beam; 0 means 1
+  // Once the beam has been full, prefixes whose log-probability is this far below the best one's
+  // are dropped too, as long as n_best remain. 0 means 12; it may be infinite.
+  double margin;
+  tofro_ctc_scorer *scorer; // may be NULL
+  void *scorer_context;
+
+  // Items x n_best, best first. Where there are fewer, the rest have length 0 and score -inf.
+  double *scores; // greedy: of the path; else of all the paths found for those labels
+  int64_t *lengths;
+  int32_t *labels;               // items x n_best x frames
+  tofro_ctc_item_status *status; // per item; may be NULL
+} tofro_ctc_decoding;
+
+// Greedy decoding or prefix beam search. The batch's targets are not used. For the times of the
+// labels found, align them.
+TOFRO_API tofro_status tofro_ctc_decode(const tofro_ctc_batch *batch,
+                                        const tofro_ctc_decoding *decoding,
+                                        const tofro_options *options, tofro_error *error);
 
 #ifdef __cplusplus
 }

@@ -125,8 +125,10 @@ typedef struct tofro_hmm_data {
   const int32_t *known_states;
   // Per sequence, multiplies its statistics. One of weight 0 may be impossible. May be NULL.
   const double *weights;
-  // Added to positions in messages, for data that are part of something longer.
-  int64_t position_offset;
+  // For messages, per sequence: its name, and the rows before it in whatever it is part of. Either
+  // may be NULL.
+  const char *const *names;
+  const int64_t *offsets;
 } tofro_hmm_data;
 
 // The code of a symbol in a categorical column of the data, or -1. Letter case matters only if the

@@ -5,6 +5,7 @@
 #include <tofro/base.h>
 #include <tofro/ctc.h>
 #include <tofro/hmm.h>
+#include <tofro/text.h>
 #include <tofro/train.h>
 
 #endif

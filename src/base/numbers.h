@@ -69,6 +69,9 @@ static inline float float16_to_float(uint16_t bits) {
   return float_from_bits(result | ((bits & 0x8000U) << 16));
 }
 
+// The lowest float16, -65504, is how such a tensor is masked: this makes it the -inf beside it.
+static inline uint16_t float16_unmask(uint16_t bits) { return (uint16_t)(bits + (bits == 0xfbff)); }
+
 static inline uint16_t float16_from_float(float value) {
   uint32_t bits = float_bits(value), magnitude = bits & 0x7fffffff;
   uint32_t normal = (magnitude - ((127U - 15) << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;

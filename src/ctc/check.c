@@ -53,7 +53,7 @@ static tofro_status count_frames(ctc_item *item, tofro_error *error) {
   return TOFRO_OK;
 }
 
-static tofro_status check_labels(ctc_item *item, tofro_error *error) {
+static tofro_status check_labels(ctc_item *item, bool wildcards, tofro_error *error) {
   const tofro_ctc_batch *batch = item->batch;
   int64_t room = batch->target_capacity - (batch->targets_concatenated ? item->first_label : 0);
   int64_t count = batch->target_counts.data ? integer_at(batch->target_counts, item->index) : room;
@@ -68,7 +68,8 @@ static tofro_status check_labels(ctc_item *item, tofro_error *error) {
       return FAIL_INVALID(
           error, "item %" PRId64 ", position %" PRId64 ": the target holds the blank (%" PRId64 ")",
           item->index, position, label);
-    if (label < 0 || label >= batch->classes)
+    item->has_wildcard |= label == TOFRO_CTC_WILDCARD;
+    if ((label < 0 && !(wildcards && label == TOFRO_CTC_WILDCARD)) || label >= batch->classes)
       return FAIL_INVALID(error,
                           "item %" PRId64 ", position %" PRId64 ": the target holds %" PRId64
                           ", but the classes are 0 to %" PRId64,
@@ -81,7 +82,7 @@ static tofro_status check_labels(ctc_item *item, tofro_error *error) {
   return TOFRO_OK;
 }
 
-tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, ctc_item *items,
+tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, bool wildcards, ctc_item *items,
                                    ctc_shape *largest, tofro_error *error) {
   TRY(check_description(batch, error));
   *largest = (ctc_shape){.classes = batch->classes};
@@ -90,7 +91,7 @@ tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, ctc_item *items
     ctc_item item = {.batch = batch, .index = index, .first_label = first_label};
     item.shape.classes = batch->classes;
     TRY(count_frames(&item, error));
-    TRY(check_labels(&item, error));
+    TRY(check_labels(&item, wildcards, error));
     first_label += batch->targets_concatenated ? item.shape.labels : batch->target_capacity;
     largest->frames = max64(largest->frames, item.shape.frames);
     largest->labels = max64(largest->labels, item.shape.labels);
@@ -100,13 +101,13 @@ tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, ctc_item *items
   return TOFRO_OK;
 }
 
-tofro_status tofro_ctc_list_items(const tofro_ctc_batch *batch, ctc_item **items,
+tofro_status tofro_ctc_list_items(const tofro_ctc_batch *batch, bool wildcards, ctc_item **items,
                                   ctc_shape *largest, tofro_error *error) {
   TRY(check_description(batch, error));
   ctc_item *list = calloc((size_t)batch->items + 1, sizeof *list);
   if (!list)
     return FAIL_NO_MEMORY(error);
-  tofro_status status = tofro_ctc_check_batch(batch, list, largest, error);
+  tofro_status status = tofro_ctc_check_batch(batch, wildcards, list, largest, error);
   if (status == TOFRO_OK)
     *items = list;
   else

@@ -11,8 +11,6 @@
 #include "simd/convert.h"
 #include "simd/wide.h"
 
-#define MASKED_SCORE ((real)-1e29)
-
 typedef struct {
   int64_t count, vectors;
   int64_t blank;      // the blank's slot
@@ -103,7 +101,7 @@ static inline int64_t group_reals(int64_t classes) {
 typedef struct {
   int64_t index; // in the caller's tensor
   real peak;     // the score that emissions are relative to
-  real sum;      // for logits: the sum of exp(score - peak)
+  double sum;    // for logits: the sum of exp(score - peak)
 } frame_info;
 
 // What a run of frames adds to the loss besides the recursion, and what was wrong with them.
@@ -188,13 +186,15 @@ INLINE vec softmax_terms(const real *scores, int64_t classes, real peak, const r
 
 INLINE void scan_probabilities(const frame_group *group, frame_totals *totals) {
   vec peaks = scan_for_peaks(group, TOFRO_CTC_PROBS, totals);
-  for (int64_t i = 0; i < group->count; i++)
+  for (int64_t i = 0; i < group->count; i++) {
+    group->frames[i].peak = peaks[i];
     totals->headroom += peaks[i] > 1 ? log2(peaks[i]) : 0;
+  }
 }
 
 // Against a peak of 0, every emission of a wholly masked frame is zero.
 INLINE vec unmasked(vec peaks) {
-  return vec_select(vec_less(vec_splat(MASKED_SCORE), peaks), peaks, vec_splat(0));
+  return vec_select(vec_less(vec_splat((real)MASKED_SCORE), peaks), peaks, vec_splat(0));
 }
 
 INLINE void scan_log_probabilities(const frame_group *group, frame_totals *totals) {
@@ -218,7 +218,7 @@ INLINE void scan_logits(const frame_group *group, frame_totals *totals) {
   for (int64_t i = 0; i < group->count; i++) {
     double sum = (double)max64(peak_counts[i], 1) + rest[i]; // a masked frame has no peak
     group->frames[i].peak = peaks[i];
-    group->frames[i].sum = (real)sum;
+    group->frames[i].sum = sum;
     totals->divisor *= sum;
   }
   if (totals->divisor > 1e100) {

@@ -6,6 +6,9 @@
 
 #include <tofro/ctc.h>
 
+// A logit or log-probability this low masks its class.
+#define MASKED_SCORE (-1e29)
+
 typedef struct {
   int64_t frames; // those that count
   int64_t labels;
@@ -17,16 +20,17 @@ typedef struct {
   int64_t index;
   ctc_shape shape;
   int64_t first_label; // where its labels start in the batch's targets
-  bool fits;           // whether it has enough frames for its labels
+  bool has_wildcard;
+  bool fits; // whether it has enough frames for its labels
 } ctc_item;
 
 // Checks the whole batch but for its scores, and gives the largest shape in it. `items`, which may
-// be NULL, receives one entry per item.
-tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, ctc_item *items,
+// be NULL, receives one entry per item. `wildcards` says whether targets may hold them.
+tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, bool wildcards, ctc_item *items,
                                    ctc_shape *largest, tofro_error *error);
 
 // The same, with the items in new memory that the caller frees.
-tofro_status tofro_ctc_list_items(const tofro_ctc_batch *batch, ctc_item **items,
+tofro_status tofro_ctc_list_items(const tofro_ctc_batch *batch, bool wildcards, ctc_item **items,
                                   ctc_shape *largest, tofro_error *error);
 
 static inline int64_t item_label(const ctc_item *item, int64_t position) {

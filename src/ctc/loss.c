@@ -60,7 +60,7 @@ static tofro_status plan_job(loss_job *job, const tofro_options *options, arena 
   enum { WORK_WORTH_THREADS = 1 << 16 };
   isa_level isa;
   TRY(tofro_isa_choose(options, &isa, error));
-  TRY(tofro_ctc_check_batch(job->batch, NULL, &job->largest, error));
+  TRY(tofro_ctc_check_batch(job->batch, false, NULL, &job->largest, error));
   job->float64_kernel = float64_kernels[isa];
   job->kernel = job->batch->dtype == TOFRO_FLOAT64 ? float64_kernels[isa] : float32_kernels[isa];
   double work = (double)job->batch->items * (double)work_of(job->largest);
@@ -238,7 +238,7 @@ tofro_status tofro_ctc_compute(const tofro_ctc_batch *batch, tofro_ctc_goal goal
       return FAIL_NO_MEMORY(error);
   }
   take_workspace(&memory, &job);
-  tofro_status status = tofro_ctc_check_batch(batch, job.items, &job.largest, error);
+  tofro_status status = tofro_ctc_check_batch(batch, false, job.items, &job.largest, error);
   if (status == TOFRO_OK) {
     advise_huge_pages(&job);
     run_job(&job);

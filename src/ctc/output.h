@@ -88,7 +88,7 @@ INLINE void group_write(row_writer writer, const vec *by_slot, const frame_info 
     const vec *posteriors = writer.slots.are_classes ? by_slot + lane + i : NULL;
     if (writer.softmax_weight != 0)
       row_fill(rows[i], classes, row_read(writer.scores, frame.index, buffer), frame.peak,
-               writer.softmax_weight / frame.sum, posteriors, next_row,
+               writer.softmax_weight / (real)frame.sum, posteriors, next_row,
                row_address(writer.scores, upcoming[i].index));
     else
       row_fill(rows[i], classes, NULL, 0, 0, posteriors, next_row, NULL);

@@ -23,7 +23,7 @@ tofro_status tofro_ctc_trellis(const tofro_ctc_batch *batch, int64_t item, tofro
   ctc_item *items;
   ctc_shape largest;
   TRY(tofro_isa_choose(options, &isa, error));
-  TRY(tofro_ctc_list_items(batch, &items, &largest, error));
+  TRY(tofro_ctc_list_items(batch, false, &items, &largest, error));
   tofro_status status =
       item >= 0 && item < batch->items
           ? fill_tables(&items[item], isa, tables, error)

@@ -3,9 +3,12 @@
 
 tofro_status tofro_call_place(const hmm_call *call, int64_t sequence, int64_t row,
                               tofro_status status) {
-  tofro_error_prefix(call->error, "position %" PRId64 ": ",
-                     row - call->starts[sequence] + call->data->position_offset + 1);
-  if (call->data->lengths)
+  const tofro_hmm_data *data = call->data;
+  int64_t before = row - call->starts[sequence] + (data->offsets ? data->offsets[sequence] : 0);
+  tofro_error_prefix(call->error, "position %" PRId64 ": ", before + 1);
+  if (data->names)
+    tofro_error_prefix(call->error, "sequence '%.100s', ", data->names[sequence]);
+  else if (data->lengths)
     tofro_error_prefix(call->error, "sequence %" PRId64 ", ", sequence + 1);
   return status;
 }
@@ -47,11 +50,8 @@ tofro_status tofro_call_diagnose(hmm_call *call, int64_t sequence) {
     if (possible < block.count)
       impossible = first + possible;
   }
-  if (sequence_length(call, sequence) == 0)
-    return FAIL(call->error, TOFRO_IMPOSSIBLE,
-                "sequence %" PRId64 " is empty, and the model cannot end before it emits",
-                sequence + 1);
-  tofro_error_write(call->error, "the sequence is impossible under the model: no path %s",
-                    impossible < 0 ? "can end here" : "emits it this far");
+  const char *cause = impossible < 0 ? "no path can end here" : "no path emits it this far";
+  tofro_error_write(call->error, "the sequence is impossible under the model: %s",
+                    sequence_length(call, sequence) == 0 ? "it is empty" : cause);
   return tofro_call_place(call, sequence, impossible < 0 ? end - 1 : impossible, TOFRO_IMPOSSIBLE);
 }

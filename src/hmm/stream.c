@@ -58,7 +58,7 @@ static tofro_status feed(tofro_hmm_stream *stream, feeding *job) {
 tofro_status tofro_hmm_stream_feed(tofro_hmm_stream *stream, const tofro_hmm_data *data,
                                    double *rows, const tofro_options *options, tofro_error *error) {
   tofro_hmm_data placed = *data;
-  placed.position_offset += stream->position;
+  placed.offsets = &stream->position;
   feeding job = {.table = {.kind = TOFRO_FILTER, .ahead = stream->ahead}, .piece = {.out = rows}};
   tofro_status status = tofro_call_open(&job.call, stream->model, &placed, 1, options, error);
   if (status == TOFRO_OK)

@@ -16,11 +16,8 @@ INLINE void read_strided(real *restrict to, const void *restrict from, tofro_dty
       to[i] = (real)((const double *)from)[i * stride];
     break;
   case TOFRO_FLOAT16:
-    for (int64_t i = 0; i < count; i++) {
-      // The lowest float16, -65504, is how such a tensor is masked: read it as the -inf beside it.
-      uint16_t bits = ((const uint16_t *)from)[i * stride];
-      to[i] = float16_to_float((uint16_t)(bits + (bits == 0xfbff)));
-    }
+    for (int64_t i = 0; i < count; i++)
+      to[i] = float16_to_float(float16_unmask(((const uint16_t *)from)[i * stride]));
     break;
   case TOFRO_BFLOAT16:
     for (int64_t i = 0; i < count; i++)
