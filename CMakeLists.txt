@@ -7,6 +7,7 @@ project(tofro VERSION ${version} LANGUAGES C
 
 option(TOFRO_OPENMP "Use threads, if the compiler has OpenMP" ON)
 option(TOFRO_PROGRAM "Build the tofro program, if its libraries are found" ON)
+option(TOFRO_PYTHON "Build the Python modules into the build folder" OFF)
 option(TOFRO_TESTS "Build the C tests, which need cmocka" OFF)
 option(TOFRO_WERROR "Treat warnings as errors" OFF)
 
@@ -22,8 +23,9 @@ include(GNUInstallDirs)
 # What all of the project's own code is compiled with.
 add_library(tofro_internal INTERFACE)
 target_include_directories(tofro_internal INTERFACE include src ${PROJECT_BINARY_DIR}/generated)
-target_compile_options(tofro_internal INTERFACE -Wall -Wextra -Wshadow -Wstrict-prototypes
-                       -Wmissing-prototypes -Wvla -fno-math-errno $<$<BOOL:${TOFRO_WERROR}>:-Werror>)
+target_compile_options(tofro_internal INTERFACE -Wall -Wextra -Wshadow -Wvla -fno-math-errno
+                       -Wno-missing-field-initializers $<$<BOOL:${TOFRO_WERROR}>:-Werror>
+                       "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 
 set(tofro_system_libraries m)
 if(TOFRO_OPENMP)
@@ -65,7 +67,16 @@ foreach(library tofro tofro_static)
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
 
-include(cmake/install.cmake)
+if(TOFRO_PROGRAM AND UNIX)
+  add_subdirectory(cli)
+endif()
+
+if(SKBUILD OR TOFRO_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(TOFRO_TESTS)
   enable_testing()

@@ -1,0 +1,32 @@
+find_library(JANSSON_LIBRARY jansson)
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(CSV_LIBRARY csv)
+find_path(CSV_INCLUDE_DIR csv.h)
+find_package(ZLIB)
+include(CheckLanguage)
+check_language(CXX)
+if(NOT (JANSSON_LIBRARY AND JANSSON_INCLUDE_DIR AND CSV_LIBRARY AND CSV_INCLUDE_DIR AND ZLIB_FOUND
+        AND CMAKE_CXX_COMPILER))
+  message(STATUS "Not building the tofro program: it needs jansson, libcsv, zlib and a C++ compiler")
+  return()
+endif()
+enable_language(CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp read/*.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(tofro_commands STATIC ${sources})
+target_compile_features(tofro_commands PRIVATE cxx_std_17)
+target_include_directories(tofro_commands PUBLIC .)
+target_include_directories(tofro_commands SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
+target_link_libraries(tofro_commands PUBLIC tofro_internal tofro_static ${JANSSON_LIBRARY}
+                      ${CSV_LIBRARY} ZLIB::ZLIB)
+
+add_executable(tofro_program main.c)
+target_link_libraries(tofro_program PRIVATE tofro_commands)
+set_target_properties(tofro_program PROPERTIES OUTPUT_NAME tofro
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(SKBUILD)
+  install(TARGETS tofro_program DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS tofro_program)
+endif()

@@ -1,0 +1,44 @@
+// A text file cut into rows and cells, by whichever separator it uses.
+#ifndef TOFRO_CLI_READ_CELLS_H
+#define TOFRO_CLI_READ_CELLS_H
+
+#include "read/source.h"
+
+typedef struct {
+  int64_t line;
+  int64_t first_cell;
+} cell_row;
+
+// Blank lines are left out; the rows' line numbers show where they were.
+typedef struct {
+  const char *path;
+  char separator; // a space stands for any run of spaces; 0 if there is one column
+  buffer texts;   // each cell, trimmed, with a NUL after it
+  buffer starts;  // of size_t: where each cell is in the texts
+  buffer rows;    // of cell_row, and one more
+  int64_t row_count;
+} cell_grid;
+
+// It frees the source's bytes.
+cell_grid cells_read(source *from);
+void cells_free(cell_grid *grid);
+
+static inline int64_t row_line(const cell_grid *grid, int64_t row) {
+  return BUFFER_ITEMS(&grid->rows, cell_row)[row].line;
+}
+
+static inline int64_t row_width(const cell_grid *grid, int64_t row) {
+  const cell_row *rows = BUFFER_ITEMS(&grid->rows, cell_row);
+  return rows[row + 1].first_cell - rows[row].first_cell;
+}
+
+// A cell beyond the row's end is empty.
+static inline const char *cell_at(const cell_grid *grid, int64_t row, int64_t column) {
+  if (column >= row_width(grid, row))
+    return "";
+  return grid->texts.data +
+         BUFFER_ITEMS(&grid->starts,
+                      size_t)[BUFFER_ITEMS(&grid->rows, cell_row)[row].first_cell + column];
+}
+
+#endif
