@@ -82,3 +82,8 @@ if(TOFRO_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
 endif()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/bench)
+  add_library(bench_timer MODULE EXCLUDE_FROM_ALL bench/timer.c)
+  target_link_libraries(bench_timer PRIVATE tofro_internal tofro_static)
+endif()

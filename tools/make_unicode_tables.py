@@ -5,7 +5,12 @@ import textwrap
 import unicodedata
 from pathlib import Path
 
-UNSPACED_SCRIPTS = ("CJK UNIFIED", "CJK COMPATIBILITY IDEOGRAPH", "HIRAGANA LETTER", "KATAKANA LETTER")
+UNSPACED_SCRIPTS = (
+    "CJK UNIFIED",
+    "CJK COMPATIBILITY IDEOGRAPH",
+    "HIRAGANA LETTER",
+    "KATAKANA LETTER",
+)
 
 
 def kind(character: str) -> str:
@@ -17,7 +22,9 @@ def kind(character: str) -> str:
     if category[0] == "M":
         return "MARK"
     if category[0] in "LN":
-        return "UNSPACED" if unicodedata.name(character, "").startswith(UNSPACED_SCRIPTS) else "LETTER"
+        return (
+            "UNSPACED" if unicodedata.name(character, "").startswith(UNSPACED_SCRIPTS) else "LETTER"
+        )
     return "OTHER"
 
 
@@ -33,7 +40,11 @@ def kind_runs() -> list[str]:
 
 def case_pairs() -> list[str]:
     swapped = ((code, chr(code).swapcase()) for code in range(0x10000))
-    return [f"{{0x{code:x},0x{ord(other):x}}}," for code, other in swapped if len(other) == 1 and ord(other) != code]
+    return [
+        f"{{0x{code:x},0x{ord(other):x}}},"
+        for code, other in swapped
+        if len(other) == 1 and ord(other) != code
+    ]
 
 
 def accented_letters() -> list[str]:
@@ -57,7 +68,9 @@ def main() -> None:
         table("case_pair case_pairs", case_pairs()),
         table("accented_letter accented_letters", accented_letters()),
     ]
-    (Path(__file__).parents[1] / "src/text/unicode_tables.inc").write_text("\n".join([header, *tables]))
+    (Path(__file__).parents[1] / "src/text/unicode_tables.inc").write_text(
+        "\n".join([header, *tables])
+    )
 
 
 if __name__ == "__main__":

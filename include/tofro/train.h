@@ -102,6 +102,10 @@ typedef struct tofro_hmm_report {
   double aic, bic;
 } tofro_hmm_report;
 
+// The parameters that training under these freezes may choose. Starts and edges of probability 0 are
+// not among them.
+TOFRO_API int64_t tofro_hmm_free_parameters(const tofro_hmm *model, unsigned frozen);
+
 // Trains from a given model. `training` and `report` may be NULL.
 TOFRO_API tofro_status tofro_hmm_train(const tofro_hmm *start, const tofro_hmm_data *data,
                                        const tofro_hmm_training *training, tofro_hmm **trained,

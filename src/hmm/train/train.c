@@ -52,8 +52,7 @@ static tofro_status start_job(fit_job *job, const tofro_hmm_data *data,
   return job->weighted_rows > 0 ? TOFRO_OK : FAIL_INVALID(error, "there are no data to train on");
 }
 
-// Edges that training has brought to 0 were free too, so this is asked of the starting model.
-static int64_t free_parameters(const tofro_hmm *model, unsigned frozen) {
+int64_t tofro_hmm_free_parameters(const tofro_hmm *model, unsigned frozen) {
   const tofro_hmm_spec *spec = &model->spec;
   int64_t starts = -1, exits = -spec->states, emissions = 0;
   for (int64_t k = 0; k < spec->states; k++) {
@@ -107,8 +106,9 @@ static tofro_status iterate(fit_job *job, int worker, tofro_hmm **model, double 
 // Trains *model in place, and on failure frees it.
 static tofro_status improve(fit_job *job, int worker, tofro_hmm **model, tofro_hmm_report *report,
                             tofro_error *error) {
+  // Edges that training brings to 0 were free too, so this is asked of the starting model.
   *report =
-      (tofro_hmm_report){.free_parameters = free_parameters(*model, job->training.rules.frozen)};
+      (tofro_hmm_report){.free_parameters = tofro_hmm_free_parameters(*model, job->training.rules.frozen)};
   double *statistics = malloc((size_t)(*model)->layout.size * sizeof *statistics);
   tofro_status status =
       statistics ? iterate(job, worker, model, statistics, report, error) : FAIL_NO_MEMORY(error);

@@ -1,0 +1,58 @@
+"""Timing and printing for the benchmarks."""
+
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+
+import tofro
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("TOFRO_BUILD", ROOT / "build"))
+
+
+def milliseconds(call: Callable[[], object], budget: float = 0.6) -> float:
+    """The median time of a warm call, of at least 3, and of more while `budget` seconds last."""
+    time.sleep(0.05)  # lets the last library's threads stop spinning
+    call()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < budget:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 1e-3 else f"{value:.5f}"
+
+
+def ratio(peer: float, own: float, target: float | None = None) -> str:
+    times = peer / own
+    text = f"{times:,.0f}×" if times >= 10 else f"{times:.1f}×"
+    return text if target is None else f"{text} ({target:g}{'' if times >= target else ', missed'})"
+
+
+def table(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+
+
+def row(*cells: object) -> None:
+    print(
+        f"| {' | '.join(figure(cell) if isinstance(cell, float) else str(cell) for cell in cells)} |",
+        flush=True,
+    )
+
+
+def heading(title: str, *peers: str) -> None:
+    cpu = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+    name = next(
+        (line.split(":")[1].strip() for line in cpu.splitlines() if "model name" in line),
+        platform.machine(),
+    )
+    versions = ", ".join(f"{peer} {metadata.version(peer)}" for peer in peers)
+    print(f"\n## {title}\n\n{name}, {os.cpu_count()} cores, {tofro.isa()}; {versions}", flush=True)
