@@ -78,9 +78,7 @@ def dynamax_calls(model: tofro.HMM, x: np.ndarray, lengths: np.ndarray | None) -
             inference.hmm_filter(start, transitions, log_likelihoods(rows)).marginal_loglik
         ),
         "posteriors": lambda rows: (
-            inference.hmm_smoother(
-                start, transitions, log_likelihoods(rows), compute_trans_probs=False
-            ).smoothed_probs
+            inference.hmm_smoother(start, transitions, log_likelihoods(rows)).smoothed_probs
         ),
         "Viterbi": lambda rows: inference.hmm_posterior_mode(
             start, transitions, log_likelihoods(rows)

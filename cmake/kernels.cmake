@@ -14,7 +14,7 @@ elseif(tofro_processor MATCHES "^(aarch64|arm64|ARM64)$")
 endif()
 
 set(tofro_flags_avx2 -mavx2 -mfma)
-set(tofro_flags_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprfchw
+set(tofro_flags_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
                        -mprefer-vector-width=512)
 
 # tofro_add_kernels(<bits> <source>...) appends the objects to TOFRO_OBJECTS.

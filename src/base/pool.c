@@ -11,6 +11,15 @@ struct pool_chunk {
 
 enum { SHARED_CHUNK_BYTES = 16 << 10 };
 
+// Under AddressSanitizer nothing shares a chunk, so that overruns are seen.
+#if defined(__SANITIZE_ADDRESS__)
+#define SANITIZED true
+#elif defined(__has_feature)
+#define SANITIZED __has_feature(address_sanitizer)
+#else
+#define SANITIZED false
+#endif
+
 static char *add_chunk(pool *to, size_t bytes) {
   struct pool_chunk *chunk = malloc(sizeof *chunk + CACHE_LINE + bytes);
   to->failed = !chunk;
@@ -28,10 +37,7 @@ void *tofro_pool_take(pool *from, int64_t count, size_t size) {
     from->failed = true;
     return NULL;
   }
-#ifdef __SANITIZE_ADDRESS__
-  return add_chunk(from, bytes); // so that overruns are seen
-#endif
-  if (bytes > SHARED_CHUNK_BYTES / 4)
+  if (bytes > SHARED_CHUNK_BYTES / 4 || SANITIZED)
     return add_chunk(from, bytes);
   size_t padding = -(uintptr_t)from->free_space % (bytes < CACHE_LINE ? 8 : CACHE_LINE);
   if (!from->free_space || padding + bytes > from->free_bytes) {

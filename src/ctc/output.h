@@ -58,16 +58,19 @@ INLINE vec row_piece(const real *scores, int64_t k, int64_t count, real peak, re
   return value + vec_exp(score - peak) * weight;
 }
 
+// Not to the first level, which four long rows would overflow.
+INLINE void prefetch_to_l2(const real *address) { __builtin_prefetch(address, 0, 2); }
+
 INLINE void row_fill(real *row, int64_t classes, const real *scores, real peak, real weight,
                      const vec *posteriors, const real *upcoming_row, const real *upcoming_scores) {
   int64_t k = 0;
   for (; k + LANES <= classes; k += LANES) {
-    __builtin_prefetch(upcoming_row + k, 1);
+    prefetch_to_l2(upcoming_row + k);
     if (scores)
-      __builtin_prefetch(upcoming_scores + k);
+      prefetch_to_l2(upcoming_scores + k);
     vec_store(row + k, row_piece(scores, k, LANES, peak, weight, posteriors));
   }
-  __builtin_prefetch(upcoming_row + classes - 1, 1);
+  prefetch_to_l2(upcoming_row + classes - 1);
   if (k < classes)
     vec_store_first(row + k, classes - k,
                     row_piece(scores, k, classes - k, peak, weight, posteriors));

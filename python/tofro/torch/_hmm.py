@@ -79,7 +79,7 @@ class _LogLikelihood(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors
-        gradients = _Gradients.apply(upstream, ctx.saved, *inputs)
+        gradients = _Gradients.apply(upstream, ctx.saved, *inputs)  # type: ignore[no-untyped-call]
         return None, *(
             gradient.to(given.dtype) for gradient, given in zip(gradients, inputs, strict=True)
         )

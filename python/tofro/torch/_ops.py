@@ -88,7 +88,7 @@ def forward(
         losses[losses == np.inf] = 0
     if problem.reduction == NONE:
         return torch.from_numpy(losses).to(_loss_dtype(scores)), gradient
-    total = losses.sum() if weights is None else losses.dot(weights)
+    total = sum((losses if weights is None else losses * weights).tolist())
     return torch.scalar_tensor(float(total), dtype=_loss_dtype(scores), device="cpu"), gradient
 
 

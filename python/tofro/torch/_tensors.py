@@ -39,8 +39,9 @@ def to_kernel_device(tensor: Tensor) -> Tensor:
 def integers(name: str, values: Lengths) -> Array:
     if not isinstance(values, Tensor):
         return _arrays.whole_numbers(name, values)
-    is_plain = values.is_cpu and not values.requires_grad
-    return _arrays.whole_numbers(name, values.numpy() if is_plain else values.numpy(force=True))
+    if values.dtype in (torch.int64, torch.int32) and values.is_cpu and values.is_contiguous():
+        return values.numpy()
+    return _arrays.whole_numbers(name, values.numpy(force=True))
 
 
 def batch_strides(tensor: Tensor) -> tuple[int, int, int]:
