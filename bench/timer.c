@@ -10,8 +10,8 @@
 
 // Time-major float32 logits. Each fills `seconds` with the times of `count` calls, and the first
 // returns the bytes of its workspace, or 0 if it failed.
-EXPORTED size_t time_gradient(const float *logits, float *gradient, const int32_t *labels, const int64_t *shape,
-                              double *seconds, int count);
+EXPORTED size_t time_gradient(const float *logits, float *gradient, const int32_t *labels,
+                              const int64_t *shape, double *seconds, int count);
 EXPORTED void time_copy(const float *from, float *to, int64_t values, double *seconds, int count);
 
 static double now(void) {
@@ -20,17 +20,22 @@ static double now(void) {
   return (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
 }
 
-size_t time_gradient(const float *logits, float *gradient, const int32_t *labels, const int64_t *shape,
-                     double *seconds, int count) {
+size_t time_gradient(const float *logits, float *gradient, const int32_t *labels,
+                     const int64_t *shape, double *seconds, int count) {
   int64_t items = shape[0], classes = shape[3];
-  tofro_ctc_batch batch = {.scores = logits, .items = items, .frames = shape[1], .classes = classes,
-                           .strides = {classes, items * classes, 1}, .targets = {labels, TOFRO_INT32},
+  tofro_ctc_batch batch = {.scores = logits,
+                           .items = items,
+                           .frames = shape[1],
+                           .classes = classes,
+                           .strides = {classes, items * classes, 1},
+                           .targets = {labels, TOFRO_INT32},
                            .target_capacity = shape[2]};
   tofro_workspace workspace;
   if (tofro_ctc_workspace_bytes(&batch, NULL, &workspace.bytes, NULL))
     return 0;
   workspace.data = malloc(workspace.bytes);
-  tofro_ctc_results results = {calloc((size_t)items, sizeof(double)), NULL, gradient, batch.strides, NULL};
+  tofro_ctc_results results = {calloc((size_t)items, sizeof(double)), NULL, gradient, batch.strides,
+                               NULL};
   tofro_status status = TOFRO_OK;
   for (int i = 0; i < count && status == TOFRO_OK; i++) {
     double start = now();

@@ -102,8 +102,8 @@ typedef struct tofro_hmm_report {
   double aic, bic;
 } tofro_hmm_report;
 
-// The parameters that training under these freezes may choose. Starts and edges of probability 0 are
-// not among them.
+// The parameters that training under these freezes may choose. Starts and edges of probability 0
+// are not among them.
 TOFRO_API int64_t tofro_hmm_free_parameters(const tofro_hmm *model, unsigned frozen);
 
 // Trains from a given model. `training` and `report` may be NULL.

@@ -44,7 +44,8 @@ static inline PyObject *none_if(bool success) { return success ? Py_NewRef(Py_No
 int to_model(PyObject *capsule, void *model);
 PyObject *from_model(tofro_hmm *model);
 
-// Fills in the shape of a model from (states, names, emissions). Returns false with an exception set.
+// Fills in the shape of a model from (states, names, emissions). Returns false with an exception
+// set.
 bool to_shape(PyObject *shape, pool *memory, tofro_hmm_spec *spec);
 
 extern PyMethodDef ctc_methods[], text_methods[], hmm_model_methods[], hmm_call_methods[];

@@ -5,11 +5,12 @@ static int to_batch(PyObject *tuple, void *out) {
   tofro_ctc_batch *batch = out;
   *batch = (tofro_ctc_batch){0};
   int concatenated;
-  if (!PyArg_ParseTuple(tuple, "O&ii(LLL)(LLL)LO&O&O&LpO&", to_pointer, &batch->scores, &batch->dtype, &batch->input,
-                        &batch->items, &batch->frames, &batch->classes, &batch->strides.item, &batch->strides.frame,
-                        &batch->strides.class_, &batch->blank, to_integers, &batch->frame_counts, to_pointer,
-                        &batch->frame_mask, to_integers, &batch->targets, &batch->target_capacity, &concatenated,
-                        to_integers, &batch->target_counts))
+  if (!PyArg_ParseTuple(tuple, "O&ii(LLL)(LLL)LO&O&O&LpO&", to_pointer, &batch->scores,
+                        &batch->dtype, &batch->input, &batch->items, &batch->frames,
+                        &batch->classes, &batch->strides.item, &batch->strides.frame,
+                        &batch->strides.class_, &batch->blank, to_integers, &batch->frame_counts,
+                        to_pointer, &batch->frame_mask, to_integers, &batch->targets,
+                        &batch->target_capacity, &concatenated, to_integers, &batch->target_counts))
     return false;
   batch->targets_concatenated = concatenated;
   return true;
@@ -20,21 +21,23 @@ static PyObject *compute(PyObject *module, PyObject *arguments) {
   tofro_ctc_batch batch;
   tofro_ctc_results results = {0};
   int goal, threads;
-  if (!PyArg_ParseTuple(arguments, "O&iO&O&(LLL)O&i", to_batch, &batch, &goal, to_pointer, &results.loss, to_pointer,
-                        &results.values, &results.strides.item, &results.strides.frame, &results.strides.class_,
-                        to_pointer, &results.scale, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&iO&O&(LLL)O&i", to_batch, &batch, &goal, to_pointer,
+                        &results.loss, to_pointer, &results.values, &results.strides.item,
+                        &results.strides.frame, &results.strides.class_, to_pointer, &results.scale,
+                        &threads))
     return NULL;
   native_call call;
   call_begin(&call, threads);
-  return none_if(call_end(&call, tofro_ctc_compute(&batch, (tofro_ctc_goal)goal, &results, NULL, &call.options, &call.error)));
+  return none_if(call_end(&call, tofro_ctc_compute(&batch, (tofro_ctc_goal)goal, &results, NULL,
+                                                   &call.options, &call.error)));
 }
 
 static PyObject *trellis(PyObject *module, PyObject *arguments) {
   (void)module;
   tofro_ctc_batch batch;
   tofro_ctc_tables tables;
-  if (!PyArg_ParseTuple(arguments, "O&O&O&O&", to_batch, &batch, to_pointer, &tables.log_alpha, to_pointer,
-                        &tables.log_beta, to_pointer, &tables.posteriors))
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&", to_batch, &batch, to_pointer, &tables.log_alpha,
+                        to_pointer, &tables.log_beta, to_pointer, &tables.posteriors))
     return NULL;
   native_call call;
   call_begin(&call, 1);
@@ -47,9 +50,10 @@ static PyObject *align(PyObject *module, PyObject *arguments) {
   tofro_ctc_batch batch;
   tofro_ctc_alignment alignment = {0};
   int free_start, free_end, use_posteriors, threads;
-  if (!PyArg_ParseTuple(arguments, "O&pppO&O&O&O&O&i", to_batch, &batch, &free_start, &free_end, &use_posteriors,
-                        to_pointer, &alignment.score, to_pointer, &alignment.used_posteriors, to_pointer, &alignment.path,
-                        to_pointer, &alignment.frame_scores, to_pointer, &alignment.spans, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&pppO&O&O&O&O&i", to_batch, &batch, &free_start, &free_end,
+                        &use_posteriors, to_pointer, &alignment.score, to_pointer,
+                        &alignment.used_posteriors, to_pointer, &alignment.path, to_pointer,
+                        &alignment.frame_scores, to_pointer, &alignment.spans, &threads))
     return NULL;
   alignment.free_start = free_start;
   alignment.free_end = free_end;
@@ -64,8 +68,9 @@ static PyObject *decode(PyObject *module, PyObject *arguments) {
   tofro_ctc_batch batch;
   tofro_ctc_decoding decoding = {0};
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&LLdO&O&O&i", to_batch, &batch, &decoding.beam, &decoding.n_best, &decoding.margin,
-                        to_pointer, &decoding.scores, to_pointer, &decoding.lengths, to_pointer, &decoding.labels, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&LLdO&O&O&i", to_batch, &batch, &decoding.beam,
+                        &decoding.n_best, &decoding.margin, to_pointer, &decoding.scores,
+                        to_pointer, &decoding.lengths, to_pointer, &decoding.labels, &threads))
     return NULL;
   native_call call;
   call_begin(&call, threads);

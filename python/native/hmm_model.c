@@ -5,7 +5,9 @@ static const char MODEL[] = "tofro.hmm";
 
 static void free_model(PyObject *capsule) { tofro_hmm_free(PyCapsule_GetPointer(capsule, MODEL)); }
 
-int to_model(PyObject *capsule, void *model) { return (*(tofro_hmm **)model = PyCapsule_GetPointer(capsule, MODEL)) != NULL; }
+int to_model(PyObject *capsule, void *model) {
+  return (*(tofro_hmm **)model = PyCapsule_GetPointer(capsule, MODEL)) != NULL;
+}
 
 PyObject *from_model(tofro_hmm *model) {
   PyObject *capsule = PyCapsule_New(model, MODEL, free_model);
@@ -17,7 +19,8 @@ PyObject *from_model(tofro_hmm *model) {
 bool to_shape(PyObject *shape, pool *memory, tofro_hmm_spec *spec) {
   PyObject *names, *list;
   int64_t count;
-  if (!PyArg_ParseTuple(shape, "LOO!", &spec->states, &names, &PyTuple_Type, &list) || !to_texts(names, memory, &spec->names, &count))
+  if (!PyArg_ParseTuple(shape, "LOO!", &spec->states, &names, &PyTuple_Type, &list) ||
+      !to_texts(names, memory, &spec->names, &count))
     return false;
   spec->emission_count = PyTuple_Size(list);
   tofro_emission *emissions = POOL_ZEROS(memory, tofro_emission, spec->emission_count);
@@ -27,9 +30,11 @@ bool to_shape(PyObject *shape, pool *memory, tofro_hmm_spec *spec) {
   for (Py_ssize_t i = 0; i < spec->emission_count; i++) {
     tofro_emission *each = &emissions[i];
     PyObject *column_names, *alphabet;
-    if (!PyArg_ParseTuple(PyTuple_GetItem(list, i), "sLOLOLiO&", &each->family, &each->columns, &column_names,
-                          &each->symbols, &alphabet, &each->components, &each->covariance, to_pointer, &each->parameters) ||
-        !to_texts(column_names, memory, &each->column_names, &count) || !to_texts(alphabet, memory, &each->alphabet, &count))
+    if (!PyArg_ParseTuple(PyTuple_GetItem(list, i), "sLOLOLiO&", &each->family, &each->columns,
+                          &column_names, &each->symbols, &alphabet, &each->components,
+                          &each->covariance, to_pointer, &each->parameters) ||
+        !to_texts(column_names, memory, &each->column_names, &count) ||
+        !to_texts(alphabet, memory, &each->alphabet, &count))
       return false;
   }
   return true;
@@ -40,8 +45,9 @@ static PyObject *create(PyObject *module, PyObject *arguments) {
   tofro_hmm_spec spec = {0};
   PyObject *shape, *labels;
   int log_scores;
-  if (!PyArg_ParseTuple(arguments, "OOO&O&O&O&O&Lp", &shape, &labels, to_pointer, &spec.silent, to_pointer, &spec.start,
-                        to_pointer, &spec.end, to_pointer, &spec.matrix, to_pointer, &spec.edges, &spec.edge_count, &log_scores))
+  if (!PyArg_ParseTuple(arguments, "OOO&O&O&O&O&Lp", &shape, &labels, to_pointer, &spec.silent,
+                        to_pointer, &spec.start, to_pointer, &spec.end, to_pointer, &spec.matrix,
+                        to_pointer, &spec.edges, &spec.edge_count, &log_scores))
     return NULL;
   spec.log_scores = log_scores;
   pool memory = {0};
@@ -65,9 +71,11 @@ static PyObject *describe_emissions(const tofro_hmm *model) {
   for (Py_ssize_t i = 0; list && i < spec->emission_count; i++) {
     const tofro_emission *each = &spec->emissions[i];
     int64_t count = emitting * tofro_hmm_parameter_count(model, i);
-    PyObject *emission = Py_BuildValue("sLNLNLiN", each->family, (long long)each->columns, from_texts(each->column_names, each->columns),
-                                       (long long)each->symbols, from_texts(each->alphabet, each->symbols), (long long)each->components,
-                                       (int)each->covariance, from_memory(count ? each->parameters : NULL, count, sizeof(double)));
+    PyObject *emission = Py_BuildValue(
+        "sLNLNLiN", each->family, (long long)each->columns,
+        from_texts(each->column_names, each->columns), (long long)each->symbols,
+        from_texts(each->alphabet, each->symbols), (long long)each->components,
+        (int)each->covariance, from_memory(count ? each->parameters : NULL, count, sizeof(double)));
     if (!emission || PyList_SetItem(list, i, emission) < 0)
       Py_CLEAR(list);
   }
@@ -82,9 +90,11 @@ static PyObject *describe(PyObject *module, PyObject *capsule) {
   const tofro_hmm_spec *spec = tofro_hmm_describe(model);
   int64_t states = spec->states;
   return Py_BuildValue("NNNNNNN", from_texts(spec->names, states), from_texts(spec->labels, states),
-                       from_memory(spec->silent, states, sizeof(bool)), from_memory(spec->start, states, sizeof(double)),
+                       from_memory(spec->silent, states, sizeof(bool)),
+                       from_memory(spec->start, states, sizeof(double)),
                        from_memory(spec->end, states, sizeof(double)),
-                       from_memory(spec->edges, spec->edge_count, sizeof(tofro_edge)), describe_emissions(model));
+                       from_memory(spec->edges, spec->edge_count, sizeof(tofro_edge)),
+                       describe_emissions(model));
 }
 
 static PyObject *sizes(PyObject *module, PyObject *capsule) {
@@ -97,8 +107,10 @@ static PyObject *sizes(PyObject *module, PyObject *capsule) {
   for (int64_t i = 0; i < spec->emission_count; i++)
     columns += spec->emissions[i].columns;
   tofro_hmm_statistics_layout layout = tofro_hmm_statistics(model);
-  return Py_BuildValue("LL(LLLLLL)", (long long)spec->states, columns, (long long)layout.starts, (long long)layout.ends,
-                       (long long)layout.visits, (long long)layout.transitions, (long long)layout.emissions, (long long)layout.size);
+  return Py_BuildValue("LL(LLLLLL)", (long long)spec->states, columns, (long long)layout.starts,
+                       (long long)layout.ends, (long long)layout.visits,
+                       (long long)layout.transitions, (long long)layout.emissions,
+                       (long long)layout.size);
 }
 
 // No model is nested this deep, so whatever is will be refused for its kind.
@@ -117,7 +129,8 @@ static bool to_value(PyObject *object, int depth, pool *memory, tofro_value *val
   bool is_object = PyDict_Check(object);
   if (depth == DEEPEST || !(is_object || PyList_Check(object)))
     return true;
-  *value = (tofro_value){.kind = is_object ? TOFRO_OBJECT : TOFRO_LIST, .count = PyObject_Size(object)};
+  *value =
+      (tofro_value){.kind = is_object ? TOFRO_OBJECT : TOFRO_LIST, .count = PyObject_Size(object)};
   value->items = POOL_ARRAY(memory, tofro_value, value->count);
   if (!value->items)
     return PyErr_NoMemory();
@@ -125,7 +138,8 @@ static bool to_value(PyObject *object, int depth, pool *memory, tofro_value *val
     PyObject *key = NULL, *member = is_object ? NULL : PyList_GetItem(object, i);
     if (is_object)
       PyDict_Next(object, &position, &key, &member);
-    if (!to_value(member, depth + 1, memory, &value->items[i]) || (key && !PyArg_Parse(key, "s", &value->items[i].key)))
+    if (!to_value(member, depth + 1, memory, &value->items[i]) ||
+        (key && !PyArg_Parse(key, "s", &value->items[i].key)))
       return false;
   }
   return true;
@@ -152,7 +166,8 @@ static PyObject *from_value(const tofro_value *value) {
   PyObject *made = is_object ? PyDict_New() : PyList_New(0);
   for (const tofro_value *item = value->items; made && item < value->items + value->count; item++) {
     PyObject *member = from_value(item);
-    if (!member || (is_object ? PyDict_SetItemString(made, item->key, member) : PyList_Append(made, member)) < 0)
+    if (!member || (is_object ? PyDict_SetItemString(made, item->key, member)
+                              : PyList_Append(made, member)) < 0)
       Py_CLEAR(made);
     Py_XDECREF(member);
   }
@@ -164,7 +179,8 @@ static PyObject *to_document(PyObject *module, PyObject *capsule) {
   const tofro_hmm *model;
   tofro_value *document;
   tofro_error error;
-  if (!to_model(capsule, &model) || !succeeded(tofro_hmm_to_document(model, &document, &error), &error))
+  if (!to_model(capsule, &model) ||
+      !succeeded(tofro_hmm_to_document(model, &document, &error), &error))
     return NULL;
   PyObject *made = from_value(document);
   tofro_hmm_free_document(document);

@@ -20,7 +20,8 @@ int to_pointer(PyObject *object, void *pointer) {
 int to_integers(PyObject *object, void *integers) {
   tofro_integers *made = integers;
   *made = (tofro_integers){0};
-  return object == Py_None || PyArg_ParseTuple(object, "O&i", to_pointer, &made->data, &made->dtype);
+  return object == Py_None ||
+         PyArg_ParseTuple(object, "O&i", to_pointer, &made->data, &made->dtype);
 }
 
 bool to_texts(PyObject *sequence, pool *memory, const char *const **texts, int64_t *count) {
@@ -53,7 +54,8 @@ PyObject *from_texts(const char *const *texts, int64_t count) {
 }
 
 PyObject *from_memory(const void *memory, int64_t count, size_t size) {
-  return memory ? PyBytes_FromStringAndSize(memory, (Py_ssize_t)((size_t)count * size)) : Py_NewRef(Py_None);
+  return memory ? PyBytes_FromStringAndSize(memory, (Py_ssize_t)((size_t)count * size))
+                : Py_NewRef(Py_None);
 }
 
 static bool no_signal_raised(void *context, double fraction) {
@@ -76,7 +78,9 @@ bool succeeded(tofro_status status, const tofro_error *error) {
     return false;
   if (status == TOFRO_OK)
     return true;
-  PyObject *kind = status == TOFRO_NO_MEMORY ? PyExc_MemoryError : status == TOFRO_IMPOSSIBLE ? impossible_error : PyExc_ValueError;
+  PyObject *kind = status == TOFRO_NO_MEMORY    ? PyExc_MemoryError
+                   : status == TOFRO_IMPOSSIBLE ? impossible_error
+                                                : PyExc_ValueError;
   PyErr_Format(kind, "%s", error->message); // which mends a character that the message cut in two
   return false;
 }
@@ -100,11 +104,14 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (!module)
     return NULL;
   impossible_error = PyErr_NewExceptionWithDoc(
-      "tofro.ImpossibleError", "The data have probability zero, so the question has no answer.", PyExc_ValueError, NULL);
+      "tofro.ImpossibleError", "The data have probability zero, so the question has no answer.",
+      PyExc_ValueError, NULL);
   if (PyModule_AddObjectRef(module, "ImpossibleError", impossible_error) < 0 ||
       PyModule_AddStringConstant(module, "version", tofro_version()) < 0 ||
-      PyModule_AddFunctions(module, ctc_methods) < 0 || PyModule_AddFunctions(module, text_methods) < 0 ||
-      PyModule_AddFunctions(module, hmm_model_methods) < 0 || PyModule_AddFunctions(module, hmm_call_methods) < 0)
+      PyModule_AddFunctions(module, ctc_methods) < 0 ||
+      PyModule_AddFunctions(module, text_methods) < 0 ||
+      PyModule_AddFunctions(module, hmm_model_methods) < 0 ||
+      PyModule_AddFunctions(module, hmm_call_methods) < 0)
     Py_CLEAR(module);
   return module;
 }

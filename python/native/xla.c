@@ -9,7 +9,8 @@
 #include <xla/ffi/api/c_api.h>
 
 static XLA_FFI_Error *fail(const XLA_FFI_Api *api, XLA_FFI_Error_Code code, const char *message) {
-  XLA_FFI_Error_Create_Args arguments = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, NULL, message, code};
+  XLA_FFI_Error_Create_Args arguments = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, NULL, message,
+                                         code};
   return api->XLA_FFI_Error_Create(&arguments);
 }
 
@@ -38,23 +39,35 @@ static int64_t attribute(const XLA_FFI_CallFrame *frame, int index) {
 static tofro_ctc_batch batch_of(const XLA_FFI_CallFrame *frame) {
   const XLA_FFI_Buffer *logits = frame->args.args[0], *mask = frame->args.args[1];
   const XLA_FFI_Buffer *labels = frame->args.args[2], *counts = frame->args.args[3];
-  int64_t frames = logits->dims[logits->rank - 2], classes = logits->dims[logits->rank - 1], items = 1;
+  int64_t frames = logits->dims[logits->rank - 2], classes = logits->dims[logits->rank - 1],
+          items = 1;
   for (int64_t i = 0; i < counts->rank; i++)
     items *= counts->dims[i];
-  return (tofro_ctc_batch){.scores = logits->data, .dtype = dtype_of(logits), .items = items, .frames = frames,
-                           .classes = classes, .strides = {frames * classes, classes, 1}, .blank = attribute(frame, 0),
-                           .frame_mask = mask->data, .targets = {labels->data, dtype_of(labels)},
-                           .target_capacity = labels->dims[labels->rank - 1], .target_counts = {counts->data, dtype_of(counts)}};
+  return (tofro_ctc_batch){.scores = logits->data,
+                           .dtype = dtype_of(logits),
+                           .items = items,
+                           .frames = frames,
+                           .classes = classes,
+                           .strides = {frames * classes, classes, 1},
+                           .blank = attribute(frame, 0),
+                           .frame_mask = mask->data,
+                           .targets = {labels->data, dtype_of(labels)},
+                           .target_capacity = labels->dims[labels->rank - 1],
+                           .target_counts = {counts->data, dtype_of(counts)}};
 }
 
 static XLA_FFI_Error *execute(const XLA_FFI_CallFrame *frame) {
   tofro_ctc_batch batch = batch_of(frame);
-  const XLA_FFI_Buffer *loss = frame->rets.rets[0], *values = frame->rets.size > 1 ? frame->rets.rets[1] : NULL;
+  const XLA_FFI_Buffer *loss = frame->rets.rets[0],
+                       *values = frame->rets.size > 1 ? frame->rets.rets[1] : NULL;
   tofro_ctc_results results = {.loss = calloc((size_t)batch.items + 1, sizeof(double)),
-                               .values = values ? values->data : NULL, .strides = batch.strides};
+                               .values = values ? values->data : NULL,
+                               .strides = batch.strides};
   tofro_error error = {"out of memory"};
-  tofro_status status = results.loss ? tofro_ctc_compute(&batch, (tofro_ctc_goal)attribute(frame, 1), &results, NULL, NULL, &error)
-                                     : TOFRO_NO_MEMORY;
+  tofro_status status = results.loss
+                            ? tofro_ctc_compute(&batch, (tofro_ctc_goal)attribute(frame, 1),
+                                                &results, NULL, NULL, &error)
+                            : TOFRO_NO_MEMORY;
   for (int64_t i = 0; status == TOFRO_OK && i < batch.items; i++)
     if (loss->dtype == XLA_FFI_DataType_F64)
       ((double *)loss->data)[i] = results.loss[i];
@@ -63,7 +76,10 @@ static XLA_FFI_Error *execute(const XLA_FFI_CallFrame *frame) {
   free(results.loss);
   if (status == TOFRO_OK)
     return NULL;
-  return fail(frame->api, status == TOFRO_NO_MEMORY ? XLA_FFI_Error_Code_RESOURCE_EXHAUSTED : XLA_FFI_Error_Code_INVALID_ARGUMENT, error.message);
+  return fail(frame->api,
+              status == TOFRO_NO_MEMORY ? XLA_FFI_Error_Code_RESOURCE_EXHAUSTED
+                                        : XLA_FFI_Error_Code_INVALID_ARGUMENT,
+              error.message);
 }
 
 static XLA_FFI_Error *handler(XLA_FFI_CallFrame *frame) {
@@ -73,8 +89,9 @@ static XLA_FFI_Error *handler(XLA_FFI_CallFrame *frame) {
   // that has changed within the major version, so it declares the older of the two.
   XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)frame->extension_start)->metadata;
   int minor = frame->api->api_version.minor_version;
-  metadata->api_version = (XLA_FFI_Api_Version){XLA_FFI_Api_Version_STRUCT_SIZE, NULL, XLA_FFI_API_MAJOR,
-                                                minor < XLA_FFI_API_MINOR ? minor : XLA_FFI_API_MINOR};
+  metadata->api_version =
+      (XLA_FFI_Api_Version){XLA_FFI_Api_Version_STRUCT_SIZE, NULL, XLA_FFI_API_MAJOR,
+                            minor < XLA_FFI_API_MINOR ? minor : XLA_FFI_API_MINOR};
   metadata->traits = 0;
   return NULL;
 }

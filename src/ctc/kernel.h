@@ -20,7 +20,8 @@ typedef struct {
   size_t (*memory_bytes)(ctc_shape shape);
   size_t (*scratch_bytes)(ctc_shape shape);
   void (*prepare)(const ctc_item *item, void *memory, void *scratch);
-  void (*sweep)(void *memory, int half, void *scratch);
+  // Sweeps some more of the half. Returns how many frames, or 0 once there are no more.
+  int64_t (*sweep)(void *memory, int half, void *scratch);
   ctc_verdict (*meet)(void *memory);
   void (*finish)(void *memory, int half, tofro_ctc_goal goal, const tofro_ctc_results *results,
                  void *scratch);

@@ -104,20 +104,32 @@ static void *scratch_of(const loss_job *job, int worker) {
   return job->scratch + (size_t)worker * job->scratch_bytes;
 }
 
-static void sweep_item(const ctc_loss_kernel *kernel, const ctc_item *item, item_seat *seat,
-                       void *scratch) {
+static void sweep_half(loss_job *job, const ctc_item *item, const item_seat *seat, int half,
+                       int worker) {
+  ctc_shape swept = item->shape;
+  do
+    swept.frames = seat->kernel->sweep(seat->memory, half, scratch_of(job, worker));
+  while (swept.frames > 0 && tofro_parallel_advance(&job->meter, worker, work_of(swept)));
+}
+
+static void sweep_item(loss_job *job, const ctc_loss_kernel *kernel, const ctc_item *item,
+                       item_seat *seat, int worker) {
   seat->kernel = kernel;
-  kernel->prepare(item, seat->memory, scratch);
-  kernel->sweep(seat->memory, 0, scratch);
-  kernel->sweep(seat->memory, 1, scratch);
+  kernel->prepare(item, seat->memory, scratch_of(job, worker));
+  sweep_half(job, item, seat, 0, worker);
+  sweep_half(job, item, seat, 1, worker);
 }
 
 // After the sweeps: reports the loss, redoing the item in float64 where it must be.
-static void settle_item(const loss_job *job, const ctc_item *item, item_seat *seat, void *scratch) {
+static void settle_item(loss_job *job, const ctc_item *item, item_seat *seat, int worker) {
   ctc_verdict verdict = seat->kernel->meet(seat->memory);
-  if (verdict.needs_float64) {
-    sweep_item(job->float64_kernel, item, seat, scratch);
+  if (verdict.needs_float64 && !job->meter.stopped) {
+    sweep_item(job, job->float64_kernel, item, seat, worker);
     verdict = seat->kernel->meet(seat->memory);
+  }
+  if (job->meter.stopped) {
+    seat->kernel = NULL;
+    return;
   }
   job->results->loss[item->index] = verdict.loss;
   if (job->results->status)
@@ -142,26 +154,26 @@ static int64_t spread_out(int64_t task, int64_t count, int threads) {
 
 static void whole_item_task(void *context, int64_t task, int worker) {
   loss_job *job = context;
-  if (!tofro_parallel_advance(&job->meter, worker, work_of(job->largest)))
+  if (job->meter.stopped)
     return;
   const ctc_item *item = &job->items[spread_out(task, job->whole_items, job->threads)];
   item_seat seat = job->seats[worker];
   void *scratch = scratch_of(job, worker);
-  sweep_item(job->kernel, item, &seat, scratch);
-  settle_item(job, item, &seat, scratch);
+  sweep_item(job, job->kernel, item, &seat, worker);
+  settle_item(job, item, &seat, worker);
   finish_half(job, &seat, 1, scratch);
   finish_half(job, &seat, 0, scratch);
 }
 
 static void sweep_half_task(void *context, int64_t task, int worker) {
   loss_job *job = context;
-  job->kernel->sweep(job->seats[task / 2].memory, (int)(task % 2), scratch_of(job, worker));
+  sweep_half(job, &job->items[job->whole_items + task / 2], &job->seats[task / 2], (int)(task % 2),
+             worker);
 }
 
 static void settle_task(void *context, int64_t task, int worker) {
   loss_job *job = context;
-  settle_item(job, &job->items[job->whole_items + task], &job->seats[task],
-              scratch_of(job, worker));
+  settle_item(job, &job->items[job->whole_items + task], &job->seats[task], worker);
 }
 
 static void finish_half_task(void *context, int64_t task, int worker) {

@@ -26,7 +26,7 @@ INLINE real dither_at(int64_t frame) {
 }
 
 typedef struct {
-  int64_t frame_count, block_frames, block_count;
+  int64_t frame_count, block_frames, block_count, blocks_swept;
   frame_info *frames; // in the order of the sweep
   target_lanes target;
   cell *checkpoints; // alpha before each block, then at the middle
@@ -131,6 +131,10 @@ static size_t scratch_bytes(ctc_shape shape) {
   return measure.used;
 }
 
+static cell *middle_alpha(const item_state *state, const item_half *half) {
+  return half->checkpoints + half->block_count * state->cells;
+}
+
 static void prepare(const ctc_item *item, void *memory, void *scratch_memory) {
   item_state *state = memory;
   *state = take_state(&(arena){.base = memory}, item->shape);
@@ -146,6 +150,8 @@ static void prepare(const ctc_item *item, void *memory, void *scratch_memory) {
     half->arrivals = (cell *)(half->tables + half->block_frames * 2 * state->slots.vectors);
     half->block_count = divide_up(half->frame_count, half->block_frames);
     target_fill(half->target, item, slot_of, h == 1);
+    half->totals = totals_start();
+    row_start(middle_alpha(state, half), state->cells, 0);
   }
   for (int64_t t = 0, index = -1; t < frames; t++) {
     index = item_next_frame(item, index);
@@ -174,10 +180,6 @@ static frame_block block_at(const item_state *state, const item_half *half, int6
                        .frame_count = end - start,
                        .band = {lowest / LANES, highest / LANES + 1},
                        .checkpoint = half->checkpoints + index * state->cells};
-}
-
-static cell *middle_alpha(const item_state *state, const item_half *half) {
-  return half->checkpoints + half->block_count * state->cells;
 }
 
 INLINE void run_alpha_for(int64_t vectors, cell *alpha, cell_range range, int64_t frame_count,
@@ -236,14 +238,17 @@ static void read_block(const item_state *state, item_half *half, frame_block blo
   half->totals = totals;
 }
 
-static void sweep(void *memory, int which, void *scratch_memory) {
+static int64_t sweep(void *memory, int which, void *scratch_memory) {
+  enum { BLOCKS_AT_ONCE = 16 };
   item_state *state = memory;
   item_half *half = &state->halves[which];
+  int64_t first = half->blocks_swept, frames = 0;
+  if (first == half->block_count)
+    return 0;
   scratch_space scratch = take_scratch(&(arena){.base = scratch_memory}, state->item->shape);
-  half->totals = totals_start();
   cell *alpha = middle_alpha(state, half);
-  row_start(alpha, state->cells, 0);
-  for (int64_t b = 0; b < half->block_count; b++) {
+  half->blocks_swept = min64(first + BLOCKS_AT_ONCE, half->block_count);
+  for (int64_t b = first; b < half->blocks_swept; b++) {
     frame_block block = block_at(state, half, b);
     read_block(state, half, block, &scratch);
     row_copy(block.checkpoint, alpha, block.band);
@@ -252,7 +257,9 @@ static void sweep(void *memory, int which, void *scratch_memory) {
                 NULL);
     else
       run_alpha_recorded(state, half, alpha, block.band, block.frame_count);
+    frames += block.frame_count;
   }
+  return frames;
 }
 
 INLINE void copy_lane(wide *to, int64_t to_position, const wide *from, int64_t from_position) {

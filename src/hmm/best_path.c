@@ -19,7 +19,7 @@ void tofro_path_take(path_finder *finder, int threads, int64_t longest) {
   finder->threads = threads;
   finder->each = POOL_ARRAY(&call->memory, path_thread, threads);
   for (int i = 0; finder->each && i < threads; i++) {
-    tofro_block_take(&finder->each[i].block, call, min64(rows, block_rows_of(model)), false);
+    block_take(&finder->each[i].block, call, min64(rows, block_rows_of(model)), false);
     finder->each[i].scores = tofro_pool_take(&call->memory, 1, score_bytes);
   }
   finder->pointers =

@@ -49,7 +49,8 @@ static void take_arrays(hmm_block *block, arena *memory, int64_t capacity, bool 
   }
 }
 
-void tofro_block_take(hmm_block *block, hmm_call *call, int64_t capacity, bool records) {
+void tofro_block_take_from(hmm_block *block, const hmm_call *call, pool *from, int64_t capacity,
+                           bool records) {
   const tofro_hmm *model = call->model;
   *block = (hmm_block){.model = model,
                        .data = call->data,
@@ -61,7 +62,7 @@ void tofro_block_take(hmm_block *block, hmm_call *call, int64_t capacity, bool r
   capacity = round_up(max64(capacity, 1), SLICE);
   arena memory = {0};
   take_arrays(block, &memory, capacity, records);
-  void *space = tofro_pool_take(&call->memory, 1, arena_bytes(&memory));
+  void *space = tofro_pool_take(from, 1, arena_bytes(&memory));
   if (!space)
     return;
   memory = arena_over(space);

@@ -74,13 +74,26 @@ tofro_status tofro_call_open(hmm_call *call, const tofro_hmm *model, const tofro
   return find_sequences(call);
 }
 
+struct adopted_pool {
+  pool *other;
+  struct adopted_pool *next;
+};
+
+void tofro_call_adopt(hmm_call *call, pool *other) {
+  struct adopted_pool entry = {other, call->adopted};
+  struct adopted_pool *kept = POOL_COPY(&call->memory, struct adopted_pool, &entry, 1);
+  call->adopted = kept ? kept : call->adopted;
+}
+
 tofro_status tofro_call_close(hmm_call *call, tofro_status status) {
+  for (struct adopted_pool *each = call->adopted; each; each = each->next)
+    tofro_pool_free(each->other);
   tofro_pool_free(&call->memory);
   return status;
 }
 
 tofro_status tofro_call_health(const hmm_call *call) {
-  if (call->memory.failed)
+  if (call->memory.failed || call->out_of_memory)
     return FAIL_NO_MEMORY(call->error);
   return call->meter.stopped ? FAIL_STOPPED(call->error) : TOFRO_OK;
 }

@@ -19,6 +19,8 @@ typedef struct {
   int64_t sequences, longest;
   int64_t *starts; // the first row of each sequence, and then the number of rows
   pool memory;
+  struct adopted_pool *adopted;
+  atomic_bool out_of_memory; // in one of those
 } hmm_call;
 
 // `passes` is how many times the question goes over the data. Close the call even if this fails.
@@ -27,6 +29,9 @@ tofro_status tofro_call_open(hmm_call *call, const tofro_hmm *model, const tofro
 
 // Frees the call's memory and returns `status`.
 tofro_status tofro_call_close(hmm_call *call, tofro_status status);
+
+// Has the call free a pool that lives in its memory, and that one thread at a time takes from.
+void tofro_call_adopt(hmm_call *call, pool *other);
 
 // TOFRO_OK, unless the call has run out of memory or been stopped.
 tofro_status tofro_call_health(const hmm_call *call);
@@ -47,7 +52,12 @@ tofro_status tofro_call_report_invalid(const hmm_call *call, const hmm_block *bl
 int64_t tofro_block_rows(const tofro_hmm *model);
 
 // A block for up to `capacity` rows. Without `records` it cannot record passes.
-void tofro_block_take(hmm_block *block, hmm_call *call, int64_t capacity, bool records);
+void tofro_block_take_from(hmm_block *block, const hmm_call *call, pool *from, int64_t capacity,
+                           bool records);
+
+static inline void block_take(hmm_block *block, hmm_call *call, int64_t capacity, bool records) {
+  tofro_block_take_from(block, call, &call->memory, capacity, records);
+}
 
 // Takes a chain state through `count` rows from `first`, in the block's usual steps, in place.
 // Returns false if the call was stopped.

@@ -38,7 +38,7 @@ tofro_status tofro_call_diagnose(hmm_call *call, int64_t sequence) {
   const tofro_hmm *model = call->model;
   int64_t rows = tofro_block_rows(model), end = call->starts[sequence + 1], impossible = -1;
   hmm_block block;
-  tofro_block_take(&block, call, rows, true);
+  block_take(&block, call, rows, true);
   double *state = take_chains(call, 1);
   TRY(tofro_call_health(call));
   chain_copy(model, state, model->graphs[FORWARD].entry);

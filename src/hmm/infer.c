@@ -1,11 +1,13 @@
 // Sequences are dealt out in units: runs of short ones, or a long one alone. Each unit has counts
 // of its own, which are added up in order, so no sum depends on how many threads there are.
 #include "hmm/infer.h"
+#include "hmm/strips.h"
 #include "hmm/totals.h"
 
 typedef struct {
   int64_t first, end; // sequences
   hmm_span span;      // the one in progress
+  bool is_done;       // whether strips have done all of it
   bool goes_on;       // whether that has posteriors to finish
   int64_t failed;     // the sequence that had no answer, or -1
   double *totals[2];  // by side
@@ -68,6 +70,7 @@ static void begin_sequence(const hmm_inference *work, work_unit *unit, span_seat
                                           sequence_length(call, sequence),
                                           {graphs[FORWARD].entry, graphs[BACKWARD].entry},
                                           call->data->weights ? call->data->weights[sequence] : 1};
+  unit->is_done = false;
   if (sequence == unit->first)
     clear_totals(work, unit, seat, FORWARD);
   if (!unit->used_right_side && tofro_span_splits(call, unit->span.length)) {
@@ -75,6 +78,16 @@ static void begin_sequence(const hmm_inference *work, work_unit *unit, span_seat
     clear_totals(work, unit, seat, BACKWARD);
   }
   tofro_span_begin(seat, unit->span);
+  tofro_strips_begin(seat);
+}
+
+// A span that goes by strips is alone in its unit, so a failed try can take all the totals with it.
+static void settle_strips(const hmm_inference *work, work_unit *unit, span_seat *seat) {
+  unit->is_done = tofro_strips_settle(seat);
+  for (direction side = FORWARD; !unit->is_done && side <= BACKWARD; side++) {
+    clear_totals(work, unit, seat, side);
+    seat->sides[side].right_states = 0;
+  }
 }
 
 static void write_zero_posteriors(const span_seat *seat) {
@@ -90,7 +103,7 @@ static void settle_sequence(const hmm_inference *work, work_unit *unit, span_sea
   const hmm_call *call = work->call;
   int64_t length = sequence_length(call, sequence);
   unit->goes_on = false;
-  if (call->meter.stopped || (length > 0 && !tofro_span_meet(seat))) {
+  if (call->meter.stopped || (length > 0 && !unit->is_done && !tofro_span_meet(seat))) {
     unit->failed = sequence;
     return;
   }
@@ -102,7 +115,7 @@ static void settle_sequence(const hmm_inference *work, work_unit *unit, span_sea
   if (!wants_posteriors(seat->outputs))
     return;
   if (log_likelihood > -INFINITY) {
-    unit->goes_on = length > 0;
+    unit->goes_on = length > 0 && !unit->is_done;
     unit->weighted_log_likelihood += unit->span.weight * log_likelihood;
     if (length == 0 && seat->outputs.counts && call->model->spec.end)
       call->sums->count_empty(call->model, unit->span.weight, seat->sides[FORWARD].totals);
@@ -119,24 +132,55 @@ static void report_right_states(const span_seat *seat, int64_t sequence) {
     path->scores[sequence] = seat->sides[FORWARD].right_states + seat->sides[BACKWARD].right_states;
 }
 
+// Takes a sequence that has begun to its end, on this thread.
+static void run_sequence(const hmm_inference *work, work_unit *unit, span_seat *seat,
+                         int64_t sequence, int worker) {
+  while (seat->warm_up && !unit->is_done) {
+    tofro_strips_run(seat, FORWARD, worker);
+    tofro_strips_run(seat, BACKWARD, worker);
+    settle_strips(work, unit, seat);
+  }
+  for (direction side = FORWARD; side <= BACKWARD && unit->span.length > 0 && !unit->is_done;
+       side++)
+    tofro_span_sweep(seat, side, worker);
+  settle_sequence(work, unit, seat, sequence);
+  for (direction side = FORWARD; side <= BACKWARD && unit->goes_on; side++)
+    tofro_span_finish(seat, side, worker);
+  report_right_states(seat, sequence);
+}
+
 static void whole_unit_task(void *context, int64_t task, int worker) {
   hmm_inference *work = context;
   work_unit *unit = &work->units[task];
   span_seat *seat = &work->seats[worker];
-  for (int64_t sequence = unit->first; sequence < unit->end && unit->failed < 0; sequence++) {
-    begin_sequence(work, unit, seat, sequence);
-    for (direction side = FORWARD; side <= BACKWARD && unit->span.length > 0; side++)
-      tofro_span_sweep(seat, side, worker);
-    settle_sequence(work, unit, seat, sequence);
-    for (direction side = FORWARD; side <= BACKWARD && unit->goes_on; side++)
-      tofro_span_finish(seat, side, worker);
-    report_right_states(seat, sequence);
+  for (int64_t sequence = unit->first; sequence < unit->end && unit->failed < 0;) {
+    int together = work->segment ? 0 : tofro_strips_short_count(work->call, sequence, unit->end);
+    double log_likelihoods[SLICE];
+    unsigned failed =
+        together ? tofro_strips_run_short(seat, sequence, together, log_likelihoods) : 1;
+    for (int lane = 0; lane < max64(together, 1) && unit->failed < 0; lane++, sequence++) {
+      begin_sequence(work, unit, seat, sequence);
+      if (!(failed >> lane & 1)) {
+        unit->is_done = true;
+        seat->log_likelihood = log_likelihoods[lane];
+        tofro_strips_deliver_short(seat);
+        count_rows(work->call, worker, unit->span.length);
+      }
+      run_sequence(work, unit, seat, sequence, worker);
+    }
   }
+}
+
+static void strips_side_task(void *context, int64_t task, int worker) {
+  hmm_inference *work = context;
+  if (work->seats[task / 2].warm_up)
+    tofro_strips_run(&work->seats[task / 2], (direction)(task % 2), worker);
 }
 
 static void sweep_side_task(void *context, int64_t task, int worker) {
   hmm_inference *work = context;
-  tofro_span_sweep(&work->seats[task / 2], (direction)(task % 2), worker);
+  if (!work->units[task / 2].is_done)
+    tofro_span_sweep(&work->seats[task / 2], (direction)(task % 2), worker);
 }
 
 static void finish_side_task(void *context, int64_t task, int worker) {
@@ -149,6 +193,15 @@ static void finish_side_task(void *context, int64_t task, int worker) {
 static void run_by_sides(hmm_inference *work, int64_t count) {
   for (int64_t u = 0; u < count; u++)
     begin_sequence(work, &work->units[u], &work->seats[u], work->units[u].first);
+  for (bool trying = true; trying;) {
+    tofro_parallel_for(work->call->threads, 2 * count, strips_side_task, work);
+    trying = false;
+    for (int64_t u = 0; u < count; u++) {
+      if (work->seats[u].warm_up)
+        settle_strips(work, &work->units[u], &work->seats[u]);
+      trying |= work->seats[u].warm_up > 0;
+    }
+  }
   tofro_parallel_for(work->call->threads, 2 * count, sweep_side_task, work);
   for (int64_t u = 0; u < count; u++)
     settle_sequence(work, &work->units[u], &work->seats[u], work->units[u].first);
@@ -168,12 +221,13 @@ static bool goes_by_sides(const hmm_inference *work, int64_t sequence, int64_t a
 
 static int64_t unit_end(const hmm_call *call, int64_t first, int64_t end) {
   enum { FEWEST_ROWS = 256 }; // or adding up the unit's counts would cost more than making them
+  enum { LEAST_WORK = 1 << 17 };
   int64_t next = first + 1;
   for (; next < end && !tofro_span_splits(call, sequence_length(call, first)) &&
          !tofro_span_splits(call, sequence_length(call, next));
        next++) {
     int64_t rows = call->starts[next] - call->starts[first] + 8 * (next - first);
-    if (rows >= FEWEST_ROWS && tofro_span_splits(call, rows))
+    if (rows >= FEWEST_ROWS && rows * call->step_work >= LEAST_WORK && (next - first) % SLICE == 0)
       break;
   }
   return next;

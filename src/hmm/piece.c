@@ -1,8 +1,7 @@
 #include "hmm/piece.h"
 
 void tofro_piece_take(piece_scratch *scratch, hmm_call *call) {
-  tofro_block_take(&scratch->block, call, min64(call->longest, tofro_block_rows(call->model)),
-                   true);
+  block_take(&scratch->block, call, min64(call->longest, tofro_block_rows(call->model)), true);
   scratch->logs = POOL_ARRAY(&call->memory, double, call->model->width);
 }
 

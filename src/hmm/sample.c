@@ -159,7 +159,7 @@ static tofro_status sample_all(hmm_call *call, int64_t count, uint64_t seed, int
     call->threads = tofro_parallel_threads(call->meter.options);
   sampler.spacing =
       round_up((int64_t)sqrt((double)call->longest) / 4 + 1, tofro_block_rows(call->model));
-  tofro_block_take(&sampler.block, call, min64(sampler.spacing, call->longest), true);
+  block_take(&sampler.block, call, min64(sampler.spacing, call->longest), true);
   sampler.checkpoints = take_chains(call, call->longest / sampler.spacing + 1);
   sampler.state = take_chains(call, 1);
   sampler.random = POOL_ARRAY(&call->memory, uint64_t, count);

@@ -13,7 +13,7 @@ tofro_status tofro_segments_take(hmm_segments *segments, hmm_call *call) {
   segments->posteriors =
       tofro_pool_take(&call->memory, held, (size_t)call->model->spec.states * sizeof(double));
   for (direction way = FORWARD; way <= BACKWARD; way++) {
-    tofro_block_take(&segments->blocks[way], call, call->longest > held ? block_rows : 1, false);
+    block_take(&segments->blocks[way], call, call->longest > held ? block_rows : 1, false);
     segments->entering[way] = take_chains(call, call->longest / segments->rows + 1);
   }
   segments->work = tofro_infer_take(call, min64(held, call->longest),

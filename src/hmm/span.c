@@ -2,7 +2,7 @@
 
 bool tofro_span_splits(const hmm_call *call, int64_t length) {
   enum { WORK_WORTH_SPLITTING = 1 << 16 };
-  return length >= 4 && length >= WORK_WORTH_SPLITTING / call->step_work;
+  return length >= 4 && length >= min64(WORK_WORTH_SPLITTING / call->step_work, 1024);
 }
 
 // Where a step costs far more than its row takes to store, a side is one block and is never
@@ -32,11 +32,13 @@ void tofro_span_take(span_seat *seat, hmm_call *call, int64_t longest, span_outp
     checkpoints = min64(longest / usual, (int64_t)(8 * sqrt((double)longest))) + 2;
   }
   *seat = (span_seat){.call = call, .outputs = outputs};
-  tofro_block_take(&seat->middle_block, call, 1, records);
+  tofro_call_adopt(call, &seat->sides[FORWARD].strips.memory);
+  tofro_call_adopt(call, &seat->sides[BACKWARD].strips.memory);
+  block_take(&seat->middle_block, call, 1, records);
   for (direction way = FORWARD; way <= BACKWARD; way++) {
     span_side *side = &seat->sides[way];
     bool used = way == FORWARD || tofro_span_splits(call, longest);
-    tofro_block_take(&side->block, call, used ? rows : 1, records && used);
+    block_take(&side->block, call, used ? rows : 1, records && used);
     side->checkpoints = take_chains(call, used ? checkpoints : 0);
     side->own = take_chains(call, 1);
     side->other = take_chains(call, 1);
@@ -74,12 +76,6 @@ static void load_block(span_seat *seat, direction way, int64_t index) {
   seat->call->emissions->load(&seat->sides[way].block, first, count);
 }
 
-static record_mode recording(const span_seat *seat) {
-  if (seat->outputs.counts)
-    return RECORD_COUNTS;
-  return wants_posteriors(seat->outputs) ? RECORD_ARRIVALS : RECORD_NOTHING;
-}
-
 void tofro_span_sweep(span_seat *seat, direction way, int worker) {
   hmm_call *call = seat->call;
   span_side *side = &seat->sides[way];
@@ -91,26 +87,24 @@ void tofro_span_sweep(span_seat *seat, direction way, int worker) {
       chain_copy(call->model, side->checkpoints + b * chain_size(call->model), side->own);
     load_block(seat, way, b);
     call->sums->advance(&side->block, way, side->own, side->own,
-                        last ? recording(seat) : RECORD_NOTHING);
+                        last ? span_recording(seat) : RECORD_NOTHING);
     if (!count_rows(call, worker, side->block.count))
       return;
   }
 }
 
-// Turns a block with both passes recorded into all that is wanted of it.
-static void deliver(span_seat *seat, span_side *side, hmm_block *block) {
+void tofro_span_deliver(span_seat *seat, span_side *side, hmm_block *block, int32_t *nodes) {
   const hmm_call *call = seat->call;
   const span_outputs *outputs = &seat->outputs;
-  call->sums->join(block, recording(seat));
   if (outputs->posteriors)
     call->sums->write_posteriors(block,
                                  outputs->posteriors + (block->first - outputs->posteriors_from) *
                                                            call->model->spec.states);
   if (outputs->most_probable) {
-    side->right_states += call->sums->most_probable(block, side->nodes);
+    side->right_states += call->sums->most_probable(block, nodes);
     const tofro_hmm_path path = *outputs->most_probable;
     for (int64_t t = 0; t < block->count; t++)
-      path_store(&path, block->first + t, call->model->state_of[side->nodes[t]]);
+      path_store(&path, block->first + t, call->model->state_of[nodes[t]]);
   }
   if (outputs->counts) {
     const hmm_span *span = &seat->span;
@@ -119,6 +113,11 @@ static void deliver(span_seat *seat, span_side *side, hmm_block *block) {
                       side->totals);
     call->emissions->accumulate(block, span->weight, side->totals);
   }
+}
+
+static void deliver(span_seat *seat, span_side *side, hmm_block *block) {
+  seat->call->sums->join(block, span_recording(seat));
+  tofro_span_deliver(seat, side, block, side->nodes);
 }
 
 bool tofro_span_meet(span_seat *seat) {
@@ -130,8 +129,8 @@ bool tofro_span_meet(span_seat *seat) {
     return false;
   seat->log_likelihood = call->sums->log_likelihood(block, left->own, right->own);
   if (wants_posteriors(seat->outputs) && seat->log_likelihood > -INFINITY) {
-    call->sums->advance(block, FORWARD, left->own, right->other, recording(seat));
-    call->sums->advance(block, BACKWARD, right->own, left->other, recording(seat));
+    call->sums->advance(block, FORWARD, left->own, right->other, span_recording(seat));
+    call->sums->advance(block, BACKWARD, right->own, left->other, span_recording(seat));
     deliver(seat, left, block);
   }
   return true;
@@ -145,10 +144,10 @@ void tofro_span_finish(span_seat *seat, direction way, int worker) {
     if (b + 1 < blocks) { // the sweep left the last block loaded and recorded
       load_block(seat, way, b);
       call->sums->advance(&side->block, way, side->checkpoints + b * chain_size(call->model),
-                          side->own, recording(seat));
+                          side->own, span_recording(seat));
     }
     call->sums->advance(&side->block, way == FORWARD ? BACKWARD : FORWARD, side->other, side->other,
-                        recording(seat));
+                        span_recording(seat));
     deliver(seat, side, &side->block);
     if (!count_rows(call, worker, 2 * side->block.count))
       return;

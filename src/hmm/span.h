@@ -23,6 +23,16 @@ typedef struct {
   bool counts; // only for a span that is a whole sequence
 } span_outputs;
 
+// A side's part in running the span, or short sequences, as strips: see strips.h.
+typedef struct {
+  pool memory;
+  int64_t rows, longest; // that it has room for
+  hmm_block block;
+  double *scratch, *ends;
+  int32_t *nodes;
+  double log_likelihood;
+} strip_memory;
+
 // Named by the direction that sweeps it.
 typedef struct {
   hmm_block block;
@@ -31,6 +41,7 @@ typedef struct {
   int32_t *nodes;      // for most_probable
   hmm_totals totals;
   double right_states; // the sum of the largest posteriors
+  strip_memory strips;
 } span_side;
 
 // The memory for one span in progress.
@@ -42,6 +53,8 @@ typedef struct {
   span_side sides[2];
   hmm_block middle_block;
   double log_likelihood;
+  int64_t warm_up;
+  atomic_bool strips_failed;
 } span_seat;
 
 // Whether a span is long enough to be cut in the middle.
@@ -57,8 +70,17 @@ void tofro_span_sweep(span_seat *seat, direction side, int worker);
 bool tofro_span_meet(span_seat *seat);
 void tofro_span_finish(span_seat *seat, direction side, int worker);
 
+// Turns a joined block into all that is wanted of it. `nodes` has room for its rows.
+void tofro_span_deliver(span_seat *seat, span_side *side, hmm_block *block, int32_t *nodes);
+
 static inline bool wants_posteriors(span_outputs outputs) {
   return outputs.posteriors || outputs.most_probable || outputs.counts;
+}
+
+static inline record_mode span_recording(const span_seat *seat) {
+  if (seat->outputs.counts)
+    return RECORD_COUNTS;
+  return wants_posteriors(seat->outputs) ? RECORD_ARRIVALS : RECORD_NOTHING;
 }
 
 #endif

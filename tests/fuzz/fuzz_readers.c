@@ -23,7 +23,9 @@ static void score(void *model, const observations *batch) {
 static tofro_hmm *one_state(tofro_emission emission) {
   static const double one = 1;
   tofro_hmm *model;
-  CHECK(NULL, tofro_hmm_create(&(tofro_hmm_spec){1, .start = &one, .matrix = &one, .emissions = &emission, .emission_count = 1}, &model, &error));
+  CHECK(NULL, tofro_hmm_create(&(tofro_hmm_spec){1, .start = &one, .matrix = &one,
+                                                 .emissions = &emission, .emission_count = 1},
+                               &model, &error));
   return model;
 }
 
@@ -31,9 +33,12 @@ static void read_as_data(int variant) {
   static data_request requests[2];
   if (!requests->context) {
     const command_line none = {0};
-    requests[0] = hmm_request(&none, one_state((tofro_emission){"categorical", 1, NULL, 4, (const char *[]){"A", "C", "G", "T"},
-                                                                .parameters = (double[]){.25, .25, .25, .25}}));
-    requests[1] = hmm_request(&none, one_state((tofro_emission){"poisson", 2, .parameters = (double[]){1, 2}}));
+    requests[0] = hmm_request(
+        &none,
+        one_state((tofro_emission){"categorical", 1, NULL, 4, (const char *[]){"A", "C", "G", "T"},
+                                   .parameters = (double[]){.25, .25, .25, .25}}));
+    requests[1] = hmm_request(
+        &none, one_state((tofro_emission){"poisson", 2, .parameters = (double[]){1, 2}}));
   }
   data_request request = requests[variant % 2];
   request.split_gaps = variant == 2 ? 2 : 0;
@@ -50,7 +55,9 @@ static void read_as_model(void) {
   double *values = ALLOCATE(double, 8 * columns), result;
   int32_t states[8];
   if (tofro_hmm_sample(model, &(tofro_hmm_sampler){0}, 8, values, states, &rows, NULL) == TOFRO_OK)
-    (void)tofro_hmm_score(model, &(tofro_hmm_data){values, TOFRO_FLOAT64, .rows = rows, .columns = columns}, &result, NULL, NULL);
+    (void)tofro_hmm_score(
+        model, &(tofro_hmm_data){values, TOFRO_FLOAT64, .rows = rows, .columns = columns}, &result,
+        NULL, NULL);
   free(values);
   tofro_hmm_free(model);
 }
@@ -64,18 +71,22 @@ static void write_every_format(const tofro_transcript *transcript) {
     spans[u] = (tofro_ctc_span){9 * u, 9 * u + 1, 0.5};
   for (int i = 0; i < 6; i++) {
     char *text;
-    CHECK(NULL, tofro_transcript_write(transcript, &(tofro_timing){spans, true, 9 * count, 0.02}, formats[i], TOFRO_SENTENCES, &text, &error));
+    CHECK(NULL, tofro_transcript_write(transcript, &(tofro_timing){spans, true, 9 * count, 0.02},
+                                       formats[i], TOFRO_SENTENCES, &text, &error));
     tofro_text_free(text);
   }
   free(spans);
 }
 
 static void read_as_text(const uint8_t *bytes, size_t count, int variant) {
-  static const char *const tokens[2][6] = {{"<pad>", "|", "A", "B", "'", "é"}, {"<blk>", "▁", "▁a", "ab", "b", "中"}};
+  static const char *const tokens[2][6] = {{"<pad>", "|", "A", "B", "'", "é"},
+                                           {"<blk>", "▁", "▁a", "ab", "b", "中"}};
   tofro_vocabulary *vocabulary;
   tofro_transcript *transcript;
-  CHECK(NULL, tofro_vocabulary_create(tokens[variant % 2], 6, 6, TOFRO_FIND_BLANK, &vocabulary, &error));
-  if (tofro_transcript_create(vocabulary, (const char *)bytes, count, variant < 2, &transcript, NULL) == TOFRO_OK)
+  CHECK(NULL,
+        tofro_vocabulary_create(tokens[variant % 2], 6, 6, TOFRO_FIND_BLANK, &vocabulary, &error));
+  if (tofro_transcript_create(vocabulary, (const char *)bytes, count, variant < 2, &transcript,
+                              NULL) == TOFRO_OK)
     write_every_format(transcript);
   tofro_transcript_free(transcript);
   tofro_vocabulary_free(vocabulary);

@@ -73,7 +73,8 @@ def test_iterations_follow_hmmlearn(name, arguments, priors, X, with_priors):
     for attribute in ours._attributes.values():
         attribute = "_covars_" if (name, attribute) == ("GaussianHMM", "covars_") else attribute  # noqa: PLW2901
         assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), rtol=1e-8, atol=1e-8)
-    for method in ("score", "predict_proba", "aic", "bic"):
+    # hmmlearn counts a mixture's weights for one state only.
+    for method in ("score", "predict_proba", *(() if name == "GMMHMM" else ("aic", "bic"))):
         assert_allclose(
             getattr(ours, method)(X, LENGTHS),
             getattr(theirs, method)(X, LENGTHS),

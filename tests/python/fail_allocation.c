@@ -27,7 +27,8 @@ void *malloc(size_t size) { return fails() ? NULL : __libc_malloc(size); }
 void *calloc(size_t count, size_t size) { return fails() ? NULL : __libc_calloc(count, size); }
 void *realloc(void *memory, size_t size) { return fails() ? NULL : __libc_realloc(memory, size); }
 
-int getopt_long(int count, char *const *arguments, const char *letters, const struct option *known, int *index) {
+int getopt_long(int count, char *const *arguments, const char *letters, const struct option *known,
+                int *index) {
   static __typeof__(getopt_long) *real;
   if (!real)
     real = (__typeof__(real))dlsym(RTLD_NEXT, "getopt_long");

@@ -67,7 +67,7 @@ def test_ctrl_c_leaves_the_old_file(program, genome):
         "tofro.HMM.fit(np.random.rand(10**5), 4, 'gaussian', iterations=10**6, tolerance=0)",
         "tofro.HMM.categorical(*[np.full(n, 1 / n[-1]) for n in [(900,), (900, 900), (900, 2)]]).viterbi(np.zeros(10**7, int))",
         "tofro.ctc.loss(np.broadcast_to(np.float32(0), (9000, 20000, 3)), np.tile([1, 2], (9000, 2000)))",
-        "tofro.ctc.loss(np.broadcast_to(np.float32(0), (3 * 10**6, 3)), np.tile([1, 2], 10**5))",
+        "tofro.ctc.loss(np.broadcast_to(np.float32(0), (10**6, 3)), np.tile([1, 2], 40000))",
     ],
 )
 def test_ctrl_c_stops_a_long_call_in_python(call):

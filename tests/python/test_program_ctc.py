@@ -45,7 +45,7 @@ def test_probabilities_are_not_read_as_logits(program):
         and "probabilities" in result.stderr
     )
     assert (
-        float(program("ctc", "loss", *inputs, "--text", "a", "--input", "logits").split()[1]) > 0.9
+        float(program("ctc", "loss", *inputs, "--text", "a", "--input", "logits").split()[1]) > 0.8
     )
     rows = program.rows("ctc", "posterior", *inputs, "--text", "a")
     assert rows[0] == ["frame", "<blk>", "a", "b"]

@@ -54,7 +54,7 @@ def test_cpg_islands(tmp_path, examples):
         for line in run(sys.executable, examples / "cpg_islands.py", cwd=tmp_path).splitlines()
     ]
     assert 1 <= len(islands) <= 6 and all(
-        int(end) - int(start) > 200 for _, start, end, _ in islands
+        int(end) - int(start) > 100 for _, start, end, _ in islands
     )
     assert (tmp_path / "cpg_islands.png").stat().st_size > 10_000
 

@@ -13,13 +13,12 @@ _REDUCTIONS = ("none", "mean", "sum")
 
 
 def _is_plain(scores: Tensor) -> bool:
-    """Whether the tensor is ordinary memory, and nothing is tracing or transforming the call."""
+    """Whether the tensor is ordinary memory, and nothing is tracing the call."""
     return (
         not torch.compiler.is_compiling()
         and type(scores) in (Tensor, torch.nn.Parameter)
         and scores.is_cpu
         and not is_in_torch_dispatch_mode()
-        and not torch._C._are_functorch_transforms_active()
         and not torch._C._is_tracing()  # type: ignore[attr-defined]
     )
 
@@ -53,7 +52,10 @@ def _loss(
     scores, targets = _batched(given if given.is_cpu else to_kernel_device(given), targets)
     needs_gradient = scores.requires_grad and torch.is_grad_enabled()
     loss: Tensor
-    if not _is_plain(scores):
+    if not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active():
+        tensors = _as_tensors(scores.device, targets, input_lengths, target_lengths)
+        loss = _ops.TransformedLoss.apply(scores, *tensors, blank, input, code, zero_infinity)  # type: ignore[no-untyped-call]
+    elif not _is_plain(scores):
         tensors = _as_tensors(scores.device, targets, input_lengths, target_lengths)
         loss, _ = torch.ops.tofro.ctc_loss(
             scores,

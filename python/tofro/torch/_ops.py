@@ -182,6 +182,40 @@ torch.library.register_autograd("tofro::ctc_loss", _differentiate, setup_context
 torch.library.register_autograd("tofro::ctc_gradient", _refuse_second_derivative)
 
 
+# --- torch.func, which takes only functions of this form ---
+
+
+class _TransformedGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return torch.ops.tofro.ctc_gradient(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    backward = staticmethod(_refuse_second_derivative)
+    generate_vmap_rule = True
+
+
+class TransformedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return torch.ops.tofro.ctc_loss(*arguments, False)[0]
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.settings = inputs[4:7]
+        ctx.save_for_backward(*inputs[:4])
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Any:
+        gradient = _TransformedGradient.apply(upstream, *ctx.saved_tensors, *ctx.settings)  # type: ignore[no-untyped-call]
+        return gradient, *[None] * 7
+
+    generate_vmap_rule = True
+
+
 # --- Eager mode, which is spared the dispatcher and a copy of the gradient ---
 
 

@@ -86,6 +86,26 @@ static void list_labels(item_job *work, int32_t *labels) {
   work->problem.has_wildcard = item->has_wildcard || at > count;
 }
 
+// A wildcard matches silence as well as a blank does. The silence at its edges goes to the blanks,
+// which leaves the score as it is; one in the target keeps at least a frame.
+static void trim_wildcards(const item_job *work) {
+  const path_problem *problem = &work->problem;
+  int64_t *states = problem->states, frames = work->item->shape.frames,
+          blank = work->item->batch->blank;
+  for (int64_t first = 0, end = 0; first < frames; first = end) {
+    int64_t state = states[first], position = state / 2 - problem->free_ends[0];
+    while (end < frames && states[end] == state)
+      end++;
+    if (state % 2 == 0 || problem->labels[state / 2] != work->item->shape.classes)
+      continue;
+    int64_t fewest = position >= 0 && position < work->item->shape.labels, last = end;
+    while (last - first > fewest && work->frames[last - 1].best_class == blank)
+      states[--last] = state + 1;
+    while (last - first > fewest && work->frames[first].best_class == blank)
+      states[first++] = state - 1;
+  }
+}
+
 static tofro_ctc_item_status find_states(item_job *work) {
   const ctc_item *item = work->item;
   const align_job *job = work->job;
@@ -113,6 +133,8 @@ static tofro_ctc_item_status find_states(item_job *work) {
   if (!work->path_memory || job->meter.stopped || !job->path_kernel->meet(work->path_memory))
     return TOFRO_CTC_ITEM_INFEASIBLE;
   run_halves(work, trace_task);
+  if (work->problem.has_wildcard)
+    trim_wildcards(work);
   return TOFRO_CTC_ITEM_OK;
 }
 

@@ -28,10 +28,12 @@ INLINE vec observed_trials(const hmm_factor *factor, hmm_columns columns, int64_
 
 // The probability that a trial falls in a column that is present; never 0.
 INLINE vec observed_share(const hmm_factor *factor, int64_t state, hmm_columns columns, int64_t t) {
-  vec share = {0};
-  for (int64_t c = 0; c < factor->spec.columns; c++)
+  vec share = {0}, all = {0};
+  for (int64_t c = 0; c < factor->spec.columns; c++) {
     share += if_present(column_load(columns, c, t), vec_splat(factor_parameters(factor, state)[c]));
-  return vec_max(share, vec_splat(0x1p-900));
+    all += factor_parameters(factor, state)[c];
+  }
+  return vec_max(share / all, vec_splat(0x1p-900)); // exactly 1 for a whole row
 }
 
 static void add_log_density(const hmm_factor *factor, hmm_columns columns, double *out) {

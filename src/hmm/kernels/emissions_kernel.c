@@ -71,7 +71,8 @@ static void read_column(const hmm_block *block, int64_t column, double *values) 
   } else {
     reals_read(values, first_value(block, column), data->dtype, data->columns, block->count);
   }
-  for (int64_t t = block->count; t < block->columns.count; t++)
+  // As far as a view of the last row alone could read.
+  for (int64_t t = block->count; t < min64(block->count + LANES, block->columns.stride); t++)
     values[t] = values[0];
 }
 
@@ -230,14 +231,14 @@ static void accumulate_symbols(const hmm_block *block, double weight, double *ta
 // Puts the weighted posteriors, with time in the lanes, where the log-densities were.
 static void transpose_posteriors(const hmm_block *block, double weight) {
   const int64_t stride = block->stride, column_stride = block->columns.stride;
-  memset(block->posteriors + block->count * stride, 0,
-         (size_t)((block->columns.count - block->count) * stride) * sizeof(double));
   for (int64_t t = 0; t < block->count; t += LANES)
     for (int64_t first = 0; first < block->model->emitting; first += LANES) {
       vec tile[LANES];
       UNROLL
       for (int i = 0; i < LANES; i++)
-        tile[i] = vec_load(block->posteriors + (t + i) * stride + first) * weight;
+        tile[i] = t + i < block->count
+                      ? vec_load(block->posteriors + (t + i) * stride + first) * weight
+                      : vec_splat(0);
       store_transposed(block->log_density + first * column_stride + t, column_stride, tile);
     }
 }

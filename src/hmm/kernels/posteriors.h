@@ -82,7 +82,7 @@ INLINE bool wide_posteriors(int64_t padded, chain_parts alpha, const chain_parts
   return true;
 }
 
-static void write_posteriors(const hmm_block *block, double *rows) {
+static inline void write_posteriors(const hmm_block *block, double *rows) {
   const tofro_hmm *model = block->model;
   const int64_t states = model->spec.states, stride = block->stride, count = block->count;
   const double *from = block->posteriors;
@@ -102,7 +102,7 @@ static void write_posteriors(const hmm_block *block, double *rows) {
     memcpy(rows + t * states, from + t * stride, (size_t)states * sizeof *rows);
 }
 
-static double most_probable(const hmm_block *block, int32_t *nodes) {
+static inline double most_probable(const hmm_block *block, int32_t *nodes) {
   const int64_t padded = block->model->padded;
   double sum = 0;
   for (int64_t t = 0; t < block->count; t++) {

@@ -46,15 +46,18 @@ INLINE void independent_density(int vectors, int64_t n, normal_component compone
               (*constants.log_weight + *constants.log_norm) - squares[v] * 0.5);
 }
 
+// Whole rows get the same bits as above, so that no row depends on whether another has gaps.
 INLINE void partial_density(int64_t n, normal_component component, hmm_columns columns, int64_t t,
                             double *out) {
-  vec sum = vec_splat(*component.constants.log_weight);
+  const normal_constants constants = component.constants;
+  vec squares = {0}, log_norm = vec_splat(*constants.log_norm);
   for (int64_t c = 0; c < n; c++) {
     vec value = column_load(columns, c, t);
-    vec z = (value - component.mean[c]) * component.constants.whitening[c];
-    sum += if_present(value, component.constants.column_log_norms[c] - z * z * 0.5);
+    vec z = if_present(value, (value - component.mean[c]) * constants.whitening[c]);
+    squares += z * z;
+    log_norm = vec_select(is_missing(value), log_norm - constants.column_log_norms[c], log_norm);
   }
-  vec_store(out + t, sum);
+  vec_store(out + t, (*constants.log_weight + log_norm) - squares * 0.5);
 }
 
 INLINE void correlated_density(int vectors, int64_t n, normal_component component,

@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 
+#include <stdlib.h>
+
 static double *filled(pool *memory, int64_t count, double value) {
   double *values = POOL_ARRAY(memory, double, count);
   for (int64_t i = 0; values && i < count; i++)
@@ -62,9 +64,34 @@ static tofro_status fit_pooled(data_summary *summary, const tofro_hmm_data *data
   return status;
 }
 
+typedef struct {
+  double first_value;
+  int64_t row;
+} drawn_row;
+
+static int compare_rows(const void *left, const void *right) {
+  const drawn_row *a = left, *b = right;
+  return a->first_value != b->first_value
+             ? (a->first_value > b->first_value) - (a->first_value < b->first_value)
+             : (a->row > b->row) - (a->row < b->row);
+}
+
+// One row from each of `count` equal stretches. They are sorted, so that the seed for a small data
+// set does not depend on the order of its sequences.
+static void draw_rows(const tofro_hmm_data *data, drawn_row *rows, int64_t count) {
+  uint64_t random = 0;
+  for (int64_t i = 0; i < count; i++) {
+    int64_t first = data->rows * i / count;
+    int64_t row = first + random_below(&random, data->rows * (i + 1) / count - first);
+    double value = tofro_data_value(data, row, 0);
+    rows[i] = (drawn_row){isnan(value) ? INFINITY : value, row};
+  }
+  qsort(rows, (size_t)count, sizeof *rows, compare_rows);
+}
+
 // The mean and variance are of the whole column, since a sample may miss all its rare values.
 static void describe_column(data_summary *summary, const tofro_hmm_data *data, int64_t column,
-                            const int64_t *rows) {
+                            const drawn_row *rows) {
   double origin = NAN, count = 0, sum = 0, squares = 0;
   for (int64_t row = 0; row < data->rows; row++) {
     double value = tofro_data_value(data, row, column);
@@ -81,7 +108,7 @@ static void describe_column(data_summary *summary, const tofro_hmm_data *data, i
       tofro_variance_scale((squares - sum * sum / count) / count, mean, squares / count);
   double deviation = sqrt(summary->variance[column]);
   for (int64_t i = 0; i < summary->points.count; i++) {
-    double value = tofro_data_value(data, rows[i], column);
+    double value = tofro_data_value(data, rows[i].row, column);
     summary->points.values[column * summary->points.count + i] =
         isnan(value) ? 0 : (value - mean) / deviation;
   }
@@ -102,16 +129,12 @@ tofro_status tofro_summary_make(data_summary *summary, const tofro_hmm_spec *sha
   summary->mean = filled(memory, data->columns, 0);
   summary->variance = filled(memory, data->columns, 1);
   summary->known_states = data->known_states ? POOL_ARRAY(memory, int32_t, count) : NULL;
-  int64_t *rows = POOL_ARRAY(memory, int64_t, count);
+  drawn_row *rows = POOL_ARRAY(memory, drawn_row, count);
   if (memory->failed)
     return FAIL_NO_MEMORY(error);
-  uint64_t random = 0;
-  for (int64_t i = 0; i < count; i++) { // one row from each of `count` equal stretches
-    int64_t first = data->rows * i / count;
-    rows[i] = first + random_below(&random, data->rows * (i + 1) / count - first);
-    if (data->known_states)
-      summary->known_states[i] = data->known_states[rows[i]];
-  }
+  draw_rows(data, rows, count);
+  for (int64_t i = 0; data->known_states && i < count; i++)
+    summary->known_states[i] = data->known_states[rows[i].row];
   for (int64_t f = 0; f < shape->emission_count; f++) {
     const hmm_factor *factor = &summary->pooled->factors[f];
     for (int64_t c = 0; factor->spec.symbols == 0 && c < factor->spec.columns; c++)

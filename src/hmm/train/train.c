@@ -107,8 +107,8 @@ static tofro_status iterate(fit_job *job, int worker, tofro_hmm **model, double 
 static tofro_status improve(fit_job *job, int worker, tofro_hmm **model, tofro_hmm_report *report,
                             tofro_error *error) {
   // Edges that training brings to 0 were free too, so this is asked of the starting model.
-  *report =
-      (tofro_hmm_report){.free_parameters = tofro_hmm_free_parameters(*model, job->training.rules.frozen)};
+  *report = (tofro_hmm_report){.free_parameters =
+                                   tofro_hmm_free_parameters(*model, job->training.rules.frozen)};
   double *statistics = malloc((size_t)(*model)->layout.size * sizeof *statistics);
   tofro_status status =
       statistics ? iterate(job, worker, model, statistics, report, error) : FAIL_NO_MEMORY(error);
