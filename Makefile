@@ -20,8 +20,9 @@ MAKEFLAGS += --no-print-directory
 
 all:
 	@tools/need gcc g++ cmake libjansson-dev libcsv-dev zlib1g-dev
+	@echo "Building in $(BUILD)/"
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	@cmake --build $(BUILD) -j $(JOBS) -- -s
+	@cmake --build $(BUILD) -j $(JOBS) >/dev/null
 
 demo: all
 	@TOFRO=$(BUILD)/tofro examples/demo.sh
@@ -58,7 +59,7 @@ lint: $(VENV)/has-test $(VENV)/has-peers $(VENV)/has-lint with-python
 	$(PYTHON) -m mypy
 
 bench: $(VENV)/has-test $(VENV)/has-peers $(VENV)/has-bench with-python
-	@cmake --build $(BUILD) --target bench_timer -- -s
+	@cmake --build $(BUILD) --target bench_timer >/dev/null
 	@for name in $(or $(ONLY),ctc_loss hmm_speed paths genome everywhere); do $(PYTHON) bench/$$name.py || exit; done
 
 clean:
