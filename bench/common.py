@@ -3,6 +3,8 @@
 import os
 import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from importlib import metadata
@@ -17,13 +19,31 @@ BUILD = Path(os.environ.get("TOFRO_BUILD", ROOT / "build"))
 def milliseconds(call: Callable[[], object], budget: float = 0.6) -> float:
     """The median time of a warm call, of at least 3, and of more while `budget` seconds last."""
     time.sleep(0.05)  # lets the last library's threads stop spinning
-    call()
+    start = time.perf_counter()
+    for _ in range(8):  # the first uses of fresh memory are slow, on a virtual machine very slow
+        call()
+        if time.perf_counter() - start > budget:
+            break
     times: list[float] = []
     while len(times) < 3 or sum(times) < budget:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return 1e3 * statistics.median(times)
+
+
+def run_measured(*command: object) -> tuple[float, float, str]:
+    """A command's seconds, peak megabytes and output. A small parent keeps its own memory out of that."""
+    parent = (
+        "import resource, subprocess, sys, time; start = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], check=True); "
+        "print(time.perf_counter() - start, resource.getrusage(-1).ru_maxrss / 1024)"
+    )
+    *output, last = subprocess.check_output(
+        [sys.executable, "-c", parent, *map(str, command)], text=True
+    ).splitlines()
+    seconds, megabytes = map(float, last.split())
+    return seconds, megabytes, "\n".join(output)
 
 
 def figure(value: float) -> str:

@@ -52,20 +52,30 @@ def hmmlearn_calls(
     }
 
 
-def dynamax_calls(model: tofro.HMM, x: np.ndarray, lengths: np.ndarray | None) -> Calls:
-    """Its bare recursions under jit. Its EM step is the E-step with the sums that an M-step needs."""
-    emission = model.emissions[0]
-    start, transitions = jnp.array(model.start), jnp.array(model.transitions)
+def dynamax_calls(
+    model: tofro.HMM, x: np.ndarray, lengths: np.ndarray | None, compiled_in: bool
+) -> Calls:
+    """Its bare recursions under jit. Its EM step is the E-step with the sums that an M-step needs.
 
-    def log_likelihoods(rows: jax.Array) -> jax.Array:
+    The transitions are an argument, as in its own models, or else a constant of the compiled code.
+    """
+    emission, start, matrix = (
+        model.emissions[0],
+        jnp.array(model.start),
+        jnp.array(model.transitions),
+    )
+
+    def inputs(transitions: jax.Array, rows: jax.Array) -> tuple[jax.Array, ...]:
         if emission.family == "categorical":
-            return jnp.log(emission.parameters).T[rows[:, 0]]
-        return jax.scipy.stats.norm.logpdf(
-            rows[:, None], emission.means, np.sqrt(emission.covariances)
-        ).sum(-1)
+            logs = jnp.log(emission.parameters).T[rows[:, 0]]
+        else:
+            logs = jax.scipy.stats.norm.logpdf(
+                rows[:, None], emission.means, np.sqrt(emission.covariances)
+            ).sum(-1)
+        return start, matrix if compiled_in else transitions, logs
 
-    def statistics(rows: jax.Array) -> Any:
-        found = inference.hmm_two_filter_smoother(start, transitions, log_likelihoods(rows))
+    def statistics(transitions: jax.Array, rows: jax.Array) -> Any:
+        found = inference.hmm_two_filter_smoother(*inputs(transitions, rows))
         features = (
             jax.nn.one_hot(rows[:, 0], emission.symbols)
             if emission.symbols
@@ -74,24 +84,23 @@ def dynamax_calls(model: tofro.HMM, x: np.ndarray, lengths: np.ndarray | None) -
         return found.trans_probs, found.smoothed_probs.T @ features
 
     functions = {
-        "score": lambda rows: (
-            inference.hmm_filter(start, transitions, log_likelihoods(rows)).marginal_loglik
-        ),
-        "posteriors": lambda rows: (
-            inference.hmm_smoother(start, transitions, log_likelihoods(rows)).smoothed_probs
-        ),
-        "Viterbi": lambda rows: inference.hmm_posterior_mode(
-            start, transitions, log_likelihoods(rows)
-        ),
+        "score": lambda *given: inference.hmm_filter(*inputs(*given)).marginal_loglik,
+        "posteriors": lambda *given: inference.hmm_smoother(*inputs(*given)).smoothed_probs,
+        "Viterbi": lambda *given: inference.hmm_posterior_mode(*inputs(*given)),
         "EM step": statistics,
     }
-    batch = jnp.array(equal_sequences(x, lengths))
+    batch = jnp.array(x if lengths is None else equal_sequences(x, lengths))
 
     def compiled(function: Callable[..., Any]) -> Callable[[], Any]:
-        run = jax.jit(jax.vmap(function) if len(batch) > 1 else lambda rows: function(rows[0]))
-        return lambda: jax.block_until_ready(run(batch))
+        run = jax.jit(function if lengths is None else jax.vmap(function, (None, 0)))
+        return lambda: jax.block_until_ready(run(matrix, batch))
 
-    return {question: compiled(function) for question, function in functions.items()}
+    # Training changes the transitions at every step, so there they cannot be a constant.
+    return {
+        question: compiled(function)
+        for question, function in functions.items()
+        if not (compiled_in and question == "EM step")
+    }
 
 
 def equal_sequences(x: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:
@@ -133,6 +142,7 @@ def pomegranate_calls(model: tofro.HMM, x: np.ndarray, lengths: np.ndarray | Non
 PEERS: dict[str, Callable[[tofro.HMM, np.ndarray, np.ndarray | None], Calls]] = {
     "hmmlearn scaling": lambda *problem: hmmlearn_calls(*problem, "scaling"),
     "hmmlearn log": lambda *problem: hmmlearn_calls(*problem, "log"),
-    "dynamax": dynamax_calls,
+    "dynamax": lambda *problem: dynamax_calls(*problem, False),
+    "constant dynamax": lambda *problem: dynamax_calls(*problem, True),
     "pomegranate": pomegranate_calls,
 }

@@ -12,6 +12,7 @@ from hmm_peers import PEERS, QUESTIONS, hmmlearn, tofro_calls
 import tofro.hmm
 
 random = np.random.default_rng(0)
+LETTERS = dict(zip(PEERS, "hldcp", strict=True))
 
 
 def distributions(rows: int, columns: int) -> np.ndarray:
@@ -69,23 +70,22 @@ def peer_times(
 ) -> dict[str, dict[str, float]]:
     """Per question and peer. A peer that is far behind on a part of the data is not given the rest."""
     times: dict[str, dict[str, float]] = {question: {} for question in QUESTIONS}
-    share = 50 if lengths is None else 1
+    few = None if lengths is None else lengths[: len(lengths) // 10]
+    rows = max(len(x) // 200, 20) if few is None else few.sum()
     for name, make in PEERS.items():
-        whole, part = make(model, x, lengths), make(model, x[: len(x) // share], lengths)
-        for question in QUESTIONS:
-            try:
-                part[question]()
-                if share * once(part[question]) < 4 * min(times[question].values(), default=np.inf):
-                    times[question][name] = milliseconds(whole[question], 0.3)
-            except (ValueError, RuntimeError):  # such as underflow
-                continue
-        if (
-            name != "pomegranate"
-            and lengths is None
-            and not scores_right(whole["score"], model.score(x))
-        ):
-            for question in ("score", "posteriors", "EM step"):
-                times[question].pop(name, None)
+        whole, part = make(model, x, lengths), make(model, x[:rows], few)
+        # pomegranate's score has an end state in it, and the batched peers get other sequences.
+        is_right = (
+            name == "pomegranate"
+            or lengths is not None
+            or scores_right(whole["score"], model.score(x))
+        )
+        for question in whole if is_right else ["Viterbi"]:
+            part[question]()
+            if once(part[question]) * len(x) / rows < 6 * min(
+                times[question].values(), default=np.inf
+            ):
+                times[question][name] = milliseconds(whole[question], 0.2)
     return times
 
 
@@ -101,13 +101,15 @@ def compare(
 ) -> list[float]:
     peers, cells, ratios = peer_times(model, x, lengths), [], []
     for question, call in tofro_calls(model, x, lengths).items():
-        own = milliseconds(call)
-        fastest = min(peers[question], key=peers[question].__getitem__)
-        ratios.append(peers[question][fastest] / own)
-        missed = ", missed" if ratios[-1] < target else ""
-        cells.append(
-            f"{figure(own)}, **{ratio(ratios[-1], 1)}** {fastest[0] if fastest != 'hmmlearn log' else 'l'}{missed}"
-        )
+        own, times = milliseconds(call), peers[question]
+        fastest = min(times, key=times.__getitem__)
+        ratios.append(times[fastest] / own)
+        cell = f"{figure(own)}, **{ratio(times[fastest], own)}** {LETTERS[fastest]}"
+        if times.pop("constant dynamax", None) and ratios[-1] < target:
+            cell += f", missed; {ratio(min(times.values()), own)} without c"
+        elif ratios[-1] < target:
+            cell += ", missed"
+        cells.append(cell)
     row(name, f"{len(x):,}", *cells, f"{target}×")
     return ratios
 
@@ -149,7 +151,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     heading("HMMs", "hmmlearn", "dynamax", "pomegranate")
     print("\nMilliseconds, and the ratio to the fastest peer that gets the score right:")
-    print("h is hmmlearn with scaling, l hmmlearn with logs, d dynamax, p pomegranate.")
+    print("h is hmmlearn with scaling, l hmmlearn with logs, d dynamax, p pomegranate,")
+    print("and c dynamax with the transitions compiled in as a constant.")
     table("Model", "Steps", *QUESTIONS, "Target")
     ratios = []
     for name, model, steps in [

@@ -83,7 +83,8 @@ def main() -> None:
     ):
         worst = np.abs(moved).max(1)
         print(
-            f"{name}: {(worst > 0.0601).sum()} of {len(worst)} words moved by over 60 ms; median {1e3 * np.median(worst):.0f} ms, most {1e3 * worst.max():.0f} ms"
+            f"{name}: {(worst > 0.0601).sum()} of {len(worst)} words moved by over 60 ms; "
+            f"median {1e3 * np.median(worst):.0f} ms, most {1e3 * worst.max():.0f} ms"
         )
 
 

@@ -74,7 +74,8 @@ def run_page(tmp_path):
         blocks = re.findall(r"```(sh|python|json)\n(.*?)```", page.read_text(), re.S)
         assert blocks
         commands = f"{Program.path.parent}:{os.environ['PATH']}"
-        align = f'tofro-align() {{ {sys.executable} -m tofro._align_command "$@"; }}; python() {{ {sys.executable} "$@"; }}\n'
+        align = f'python() {{ {sys.executable} "$@"; }}\n'
+        align += 'tofro-align() { python -m tofro._align_command "$@"; }\n'
         script = "".join(code for language, code in blocks if language == "python")
         for language, code in blocks:
             if language == "sh" and not re.match(r"make|pip|git", code):

@@ -246,6 +246,27 @@ static void find_header(table *made, const table_hints *hints) {
          row_line(grid, row - 1));
 }
 
+// A spreadsheet's closing row of sums would pass for one more step of the data.
+static void refuse_totals(const table *made) {
+  static const char *const words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
+  int64_t last = made->grid.row_count - 1;
+  while (last > made->first_row && table_row_is_empty(made, last))
+    last--;
+  if (last <= made->first_row || made->width < 2 ||
+      !is_number(cell_at(&made->grid, last, made->width - 1)))
+    return;
+  const char *label = cell_at(&made->grid, last, 0);
+  bool is_totals = false;
+  for (const char *const *word = words; *word; word++)
+    is_totals |= strcasecmp(label, *word) == 0;
+  // A word that comes earlier too is a symbol, or a sequence's name.
+  for (int64_t row = made->first_row; is_totals && row < last; row++)
+    is_totals = strcmp(cell_at(&made->grid, row, 0), label) != 0;
+  if (is_totals)
+    table_fail(made, last, 0,
+               "'%s' looks like a row of totals; remove it, or rename it if it is data", label);
+}
+
 table table_read(source *from, table_hints hints) {
   table made = {.grid = cells_read(from)};
   if (made.grid.row_count == 0)
@@ -265,6 +286,7 @@ table table_read(source *from, table_hints hints) {
   for (int64_t column = 0; column + 1 < made.width && is_empty_column(&made, column); column++)
     made.holds_values[column] = false; // a margin
   made.decimal_comma = uses_decimal_comma(&made);
+  refuse_totals(&made);
   return made;
 }
 

@@ -56,3 +56,21 @@ def write_whole(path: StrPath, contents: bytes) -> None:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def pretty_json(document: dict[str, Any]) -> str:
+    """JSON with a line for each top-level key and each state."""
+
+    def line(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    def block(value: Any) -> str:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return "[\n    " + ",\n    ".join(map(line, value)) + "\n  ]"
+        return line(value)
+
+    return (
+        "{\n"
+        + ",\n".join(f"  {line(key)}: {block(value)}" for key, value in document.items())
+        + "\n}\n"
+    )

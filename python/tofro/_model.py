@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import secrets
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -56,24 +55,6 @@ def _edges_of(sparse: Any, states: int) -> Array:
 
 def _seed(seed: int | None) -> int:
     return secrets.randbits(64) if seed is None else int(seed) % 2**64
-
-
-def _pretty(document: dict[str, Any]) -> str:
-    """JSON with a line for each top-level key and each state."""
-
-    def line(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False)
-
-    def block(value: Any) -> str:
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            return "[\n    " + ",\n    ".join(map(line, value)) + "\n  ]"
-        return line(value)
-
-    return (
-        "{\n"
-        + ",\n".join(f"  {line(key)}: {block(value)}" for key, value in document.items())
-        + "\n}\n"
-    )
 
 
 class HMM:
@@ -191,7 +172,7 @@ class HMM:
 
     def save(self, path: StrPath) -> None:
         """Writes the model file, whole or not at all. It reads back to the same bits."""
-        _files.write_whole(path, _pretty(self.to_dict()).encode())
+        _files.write_whole(path, _files.pretty_json(self.to_dict()).encode())
 
     def __reduce__(self) -> tuple[Any, ...]:
         make = functools.partial(
@@ -563,28 +544,6 @@ class HMM:
         return cls._of(_native.hmm_initialise(shape, data, threads, _seed(seed)))
 
 
-def _shape_of_family(family: str, x: Data) -> Emission:
-    """The usual shape of a family, for all the columns of the data."""
-    names = families._texts(getattr(x, "columns", None))
-    if family != "categorical":
-        columns = np.shape(x)[1] if np.ndim(x) == 2 else 1
-        return Emission(
-            family, columns, components=2 * (family == "gaussian-mixture"), column_names=names
-        )
-    if isinstance(x, str | bytes):
-        letters = x.decode() if isinstance(x, bytes) else x
-        return Emission(family, alphabet=tuple(sorted(set(letters))))
-    cells = np.asarray(x).ravel()
-    if cells.dtype.kind in "fiub":
-        return Emission(family, symbols=int(np.nanmax(cells, initial=0)) + 1, column_names=names)
-    symbols = {
-        str(cell)
-        for cell in set(np.asarray(x, dtype=object).ravel().tolist())
-        if not _sequences._is_missing(cell)
-    }
-    return Emission(family, alphabet=tuple(sorted(symbols)), column_names=names)
-
-
 def _shapes_and_data(
     x: Data,
     emissions: str | Emission | Sequence[Emission],
@@ -592,7 +551,9 @@ def _shapes_and_data(
     known: ArrayLike | None,
     weights: ArrayLike | None,
 ) -> tuple[tuple[Emission, ...], Sequences]:
-    shapes = _listed(_shape_of_family(emissions, x) if isinstance(emissions, str) else emissions)
+    shapes = _listed(
+        _training.shape_of_family(emissions, x) if isinstance(emissions, str) else emissions
+    )
     # A model of one state with the same alphabets reads the data as the fitted one will.
     stand_ins = [
         dataclasses.replace(each, parameters=np.full((1, each._symbols), 1 / max(each._symbols, 1)))

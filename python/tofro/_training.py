@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tofro import _arrays
+from tofro import _arrays, _sequences
 from tofro._arrays import Array
-from tofro.emissions import Emission
+from tofro._sequences import Data
+from tofro.emissions import Emission, _texts
 
 if TYPE_CHECKING:
     from tofro._model import HMM
@@ -151,3 +152,25 @@ def stopping(iterations: int, tolerance: float) -> tuple[int, float]:
     if iterations < 1 or not tolerance >= 0:
         raise ValueError("iterations must be at least 1, and the tolerance at least 0")
     return iterations, tolerance or -1.0
+
+
+def shape_of_family(family: str, x: Data) -> Emission:
+    """The usual shape of a family, for all the columns of the data."""
+    names = _texts(getattr(x, "columns", None))
+    if family != "categorical":
+        columns = np.shape(x)[1] if np.ndim(x) == 2 else 1
+        return Emission(
+            family, columns, components=2 * (family == "gaussian-mixture"), column_names=names
+        )
+    if isinstance(x, str | bytes):
+        letters = x.decode() if isinstance(x, bytes) else x
+        return Emission(family, alphabet=tuple(sorted(set(letters))))
+    cells = np.asarray(x).ravel()
+    if cells.dtype.kind in "fiub":
+        return Emission(family, symbols=int(np.nanmax(cells, initial=0)) + 1, column_names=names)
+    symbols = {
+        str(cell)
+        for cell in set(np.asarray(x, dtype=object).ravel().tolist())
+        if not _sequences._is_missing(cell)
+    }
+    return Emission(family, alphabet=tuple(sorted(symbols)), column_names=names)

@@ -30,6 +30,9 @@ static inline void *arena_take(arena *from, int64_t count, size_t size) {
       __builtin_add_overflow(start, bytes, &from->used) ||
       __builtin_add_overflow(from->used, -from->used % CACHE_LINE, &from->used))
     from->used = SIZE_MAX;
+#ifdef __clang_analyzer__ // which cannot see that only measuring passes NULL
+  __builtin_assume(from->base);
+#endif
   return from->base ? from->base + start : NULL;
 }
 

@@ -22,7 +22,7 @@ enum { STRETCH = STEPS_BETWEEN_NORMALISING };
 #define DITHER BY_PRECISION(0.809017F, 1)
 enum { DITHER_PERIOD = 4 };
 INLINE real dither_at(int64_t frame) {
-  return frame % DITHER_PERIOD == DITHER_PERIOD - 1 ? DITHER : 1;
+  return frame % DITHER_PERIOD == DITHER_PERIOD - 1 ? DITHER : (real)1;
 }
 
 typedef struct {

@@ -8,9 +8,9 @@
 #include "ctc/recursion.h"
 
 typedef struct {
-  vec (*labels)[LANES]; // [cell of the window][frame], with positions in the lanes
   vec blanks[LANES];    // [frame], to be summed over the lanes
   vec totals[LANES];    // the same for all the posteriors, which sum to 1 but for rounding
+  vec (*labels)[LANES]; // [cell of the window][frame], with positions in the lanes
   vec *by_slot;         // the sums, with frames in the lanes
 } posterior_tile;
 

@@ -61,7 +61,7 @@ double tofro_distribution_update(double *probabilities, const double *counts, in
     log_prior += prior_term(extra, probabilities[i]);
     total += counts && counts[i] + extra > 0 ? counts[i] + extra : 0;
   }
-  for (int64_t i = 0; total > 0x1p-1000 && i < count; i++) {
+  for (int64_t i = 0; counts && total > 0x1p-1000 && i < count; i++) {
     double weight = counts[i] + (pseudocount + prior_at(prior, i));
     probabilities[i] = weight > 0 ? weight / total : 0;
   }

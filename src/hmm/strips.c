@@ -81,7 +81,7 @@ static bool run_group(span_seat *seat, direction which, int64_t index, bool is_s
   const hmm_span *span = &seat->span;
   span_side *side = &seat->sides[which];
   int lanes = kernel_of(call)->lanes;
-  int64_t groups = 2 * groups_per_side(seat), strips = groups * lanes, bounds[SLICE + 1];
+  int64_t groups = 2 * groups_per_side(seat), strips = groups * lanes, bounds[SLICE + 1] = {0};
   for (int lane = 0; lane <= lanes; lane++) {
     int64_t strip = index * lanes + lane;
     bounds[lane] =

@@ -70,6 +70,7 @@ character_kind tofro_unicode_kind(int32_t character) {
 
 // For tables whose entries begin with their character.
 static int compare_character(const void *key, const void *entry) {
+  // NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it does not read long initialisers
   return *(const int32_t *)key - *(const uint16_t *)entry;
 }
 

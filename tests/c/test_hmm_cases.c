@@ -85,7 +85,8 @@ static void a_state_comes_back_from_far_below_the_range_of_doubles(void **state)
   (void)state;
   tofro_hmm *model = two_coins((double[]){.9, .1, .1, .9});
   char *text = NEW(char, 1201);
-  memset(memset(text, '1', 1200), '0', 400);
+  for (int t = 0; t < 1200; t++)
+    text[t] = t < 400 ? '0' : '1';
   assert_near(score_of(model, text), -1006.0155969, 1e-7);
   assert_near(table_of(model, letters(text), TOFRO_POSTERIOR, 0)[1], 1, 1e-12);
   tofro_hmm_free(model);

@@ -65,13 +65,15 @@ def test_ctrl_c_leaves_the_old_file(program, genome):
     "call",
     [
         "tofro.HMM.fit(np.random.rand(10**5), 4, 'gaussian', iterations=10**6, tolerance=0)",
-        "tofro.HMM.categorical(*[np.full(n, 1 / n[-1]) for n in [(900,), (900, 900), (900, 2)]]).viterbi(np.zeros(10**7, int))",
+        "tofro.HMM.categorical(*[np.full(n, 1 / n[-1]) for n in [(900,), (900, 900), (900, 2)]])"
+        ".viterbi(np.zeros(10**7, int))",
         "tofro.ctc.loss(np.broadcast_to(np.float32(0), (9000, 20000, 3)), np.tile([1, 2], (9000, 2000)))",
         "tofro.ctc.loss(np.broadcast_to(np.float32(0), (10**6, 3)), np.tile([1, 2], 40000))",
     ],
 )
 def test_ctrl_c_stops_a_long_call_in_python(call):
-    script = f"import numpy as np, tofro\ntry:\n print(flush=True)\n {call}\nexcept KeyboardInterrupt:\n print('stopped')"
+    script = f"import numpy as np, tofro\ntry:\n print(flush=True)\n {call}\n"
+    script += "except KeyboardInterrupt:\n print('stopped')"
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, preexec_fn=hear_interrupts
     ) as process:
@@ -115,8 +117,10 @@ def failing_allocator(tmp_path_factory):
         "hmm posterior {0}/models/taga.json {0}/data/taga.fa",
         "hmm backward {0}/models/taga.json {0}/data/taga.fa --format json",
         "hmm decode {0}/models/taga.json {0}/data/taga.fa --method legal",
-        "hmm train x.csv --states 2 --emission gaussian-mixture --covariance full --group-by g --restarts 1 --iterations 2",
-        "ctc align {0}/data/speech.npy --vocab {0}/data/speech_vocab.json --text-file {0}/data/speech.txt --format json",
+        "hmm train x.csv --states 2 --emission gaussian-mixture --covariance full --group-by g "
+        "--restarts 1 --iterations 2",
+        "ctc align {0}/data/speech.npy --vocab {0}/data/speech_vocab.json --text-file {0}/data/speech.txt "
+        "--format json",
         "ctc decode {0}/data/speech.npy --vocab {0}/data/speech_vocab.json --beam 9 --n-best 2",
     ],
 )

@@ -64,6 +64,7 @@ def test_tables(program, model, saved, options):
         ("a,b,c\n1.5,2,7\n3,1,1\n", "say which with --columns"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("\n", "empty"),
+        (CLEAN + "Total,4.5,9\n", "line 5, column 'date': 'Total' looks like a row of totals"),
     ],
 )
 def test_bad_tables(program, model, saved, message):
