@@ -61,8 +61,10 @@ INLINE vec row_piece(const real *scores, int64_t k, int64_t count, real peak, re
 // Not to the first level, which four long rows would overflow.
 INLINE void prefetch_to_l2(const real *address) { __builtin_prefetch(address, 0, 2); }
 
-INLINE void row_fill(real *row, int64_t classes, const real *scores, real peak, real weight,
-                     const vec *posteriors, const real *upcoming_row, const real *upcoming_scores) {
+__attribute__((nonnull(1))) INLINE void row_fill(real *row, int64_t classes, const real *scores,
+                                                 real peak, real weight, const vec *posteriors,
+                                                 const real *upcoming_row,
+                                                 const real *upcoming_scores) {
   int64_t k = 0;
   for (; k + LANES <= classes; k += LANES) {
     prefetch_to_l2(upcoming_row + k);

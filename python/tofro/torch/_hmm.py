@@ -112,7 +112,7 @@ def hmm_log_likelihood(
     if counts.shape != (items,) or not ((counts >= 1) & (counts <= frames)).all():
         raise ValueError(f"there must be {items} lengths, each 1 to {frames}")
     edges = [scores.new_zeros(states) if each is None else each for each in (start, end)]
-    totals: Tensor = _LogLikelihood.apply(
+    totals: Tensor = _LogLikelihood.apply(  # type: ignore[no-untyped-call]
         counts, *map(to_kernel_device, (scores, transitions, *edges))
     )
     return (totals if emissions.dim() == 3 else totals.squeeze(0)).to(emissions.device)

@@ -194,7 +194,10 @@ class _TransformedGradient(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         pass
 
-    backward = staticmethod(_refuse_second_derivative)
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        _refuse_second_derivative()
+
     generate_vmap_rule = True
 
 
