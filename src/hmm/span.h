@@ -30,7 +30,7 @@ typedef struct {
   hmm_block block;
   double *scratch, *ends;
   int32_t *nodes;
-  double log_likelihood;
+  double log_likelihood, rounding; // a sum, and its excess over the true one
 } strip_memory;
 
 // Named by the direction that sweeps it.

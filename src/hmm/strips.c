@@ -76,6 +76,13 @@ static double *end_state(const span_seat *seat, direction side, direction way, i
   return seat->sides[side].strips.ends + (way * 4 + place) * seat->call->model->padded;
 }
 
+// Kahan's summation: a chromosome has a million strips, and like ones all round the same way.
+static void add_share(strip_memory *strips, double share) {
+  double corrected = share - strips->rounding, sum = strips->log_likelihood + corrected;
+  strips->rounding = isfinite(sum) ? (sum - strips->log_likelihood) - corrected : 0;
+  strips->log_likelihood = sum;
+}
+
 static bool run_group(span_seat *seat, direction which, int64_t index, bool is_sides_first) {
   const hmm_call *call = seat->call;
   const hmm_span *span = &seat->span;
@@ -119,7 +126,7 @@ static bool run_group(span_seat *seat, direction which, int64_t index, bool is_s
     memcpy(end_state(seat, which, way, SIDE_END), end_state(seat, which, way, GROUP_END), bytes);
   }
   for (int lane = 0; lane < lanes; lane++)
-    side->strips.log_likelihood += group.log_likelihood[lane];
+    add_share(&side->strips, group.log_likelihood[lane]);
   if (wants_posteriors(seat->outputs))
     deliver_rows(seat, side, bounds[0], bounds[lanes] - bounds[0]);
   return true;
@@ -130,7 +137,7 @@ void tofro_strips_run(span_seat *seat, direction which, int worker) {
   int64_t groups = groups_per_side(seat), lanes = kernel_of(seat->call)->lanes;
   int64_t longest = seat->span.length / (2 * groups * lanes) + 1,
           passes = wants_posteriors(seat->outputs) ? 3 : 1;
-  side->strips.log_likelihood = side->right_states = 0;
+  side->strips.log_likelihood = side->strips.rounding = side->right_states = 0;
   bool succeeds = make_room(seat, &side->strips, lanes * longest + 2 * seat->warm_up, longest);
   for (int64_t g = 0; succeeds && g < groups && !seat->strips_failed; g++)
     succeeds = run_group(seat, which, which * groups + g, g == 0) &&
