@@ -90,3 +90,15 @@ def one_per_item(name: str, values: ArrayLike | None, items: int) -> Integers | 
 
 def element_strides(array: Array) -> tuple[int, ...]:
     return tuple([stride // array.itemsize for stride in array.strides])
+
+
+def spread(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """A new float64 array, with the values broadcast over it."""
+    filled = np.empty(shape)
+    try:
+        filled[...] = values
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {np.shape(values)}, which does not fit {shape}"
+        ) from None
+    return filled

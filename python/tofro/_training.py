@@ -21,12 +21,7 @@ _PARTS = ("start", "transitions", "emissions", "means", "covariances", "weights"
 def _spread(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Array | None:
     if values is None:
         return None
-    try:
-        spread = np.ascontiguousarray(np.broadcast_to(np.asarray(values, dtype=np.float64), shape))
-    except ValueError:
-        raise ValueError(
-            f"{name} has shape {np.shape(values)}, which does not fit {shape}"
-        ) from None
+    spread = _arrays.spread(name, values, shape)
     if not np.isfinite(spread).all():
         raise ValueError(f"{name} must be finite")
     return spread

@@ -1,6 +1,7 @@
 """What the states of an HMM emit. Every parameter has a row for each emitting state."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeAlias
 
@@ -49,7 +50,7 @@ class Emission:
         if self.family.startswith("gaussian"):
             components = self.components if self.family == "gaussian-mixture" else 0
             return components + max(components, 1) * (
-                self.columns + int(np.prod(self._covariance_shape))
+                self.columns + math.prod(self._covariance_shape)
             )
         return {"categorical": self._symbols, "scores": 0}.get(self.family, self.columns)
 
@@ -60,11 +61,11 @@ class Emission:
     def _gaussian_part(self, index: int, shape: tuple[int, ...]) -> Array:
         if self.parameters is None or not self.family.startswith("gaussian"):
             raise AttributeError(f"this {self.family} emission has no such parameters")
-        cuts = [self.components, self.components + max(self.components, 1) * self.columns]
+        cuts = 0, self.components, self.components + max(self.components, 1) * self.columns, None
         leading = (
             (len(self.parameters), self.components) if self.components else (len(self.parameters),)
         )
-        return np.split(self.parameters, cuts, axis=1)[index].reshape(leading + shape)
+        return self.parameters[:, cuts[index] : cuts[index + 1]].reshape(leading + shape)
 
     @property
     def weights(self) -> Array:

@@ -45,15 +45,6 @@ def draw_seed(random_state: Any) -> int:
     return int(random_state)
 
 
-def fitted_shape(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
-    try:
-        return np.broadcast_to(np.asarray(values, dtype=np.float64), shape)
-    except ValueError:
-        raise ValueError(
-            f"{name} has shape {np.shape(values)}, which does not fit {shape}"
-        ) from None
-
-
 class BaseHMM(abc.ABC):
     """An HMM in the manner of scikit-learn. X is samples x features; `lengths` cuts it into sequences."""
 
@@ -306,12 +297,11 @@ class BaseHMM(abc.ABC):
             for letter, part in (("s", "start"), ("t", "transitions"))
             if letter not in self.params
         ]
+        transition_prior = np.subtract(self.transmat_prior, 1)
         return Rules(
             freeze=freezes + self._emission_freezes(),
             start_prior=np.subtract(self.startprob_prior, 1),
-            transition_prior=np.subtract(self.transmat_prior, 1)
-            if np.any(np.not_equal(self.transmat_prior, 1))
-            else None,
+            transition_prior=transition_prior if transition_prior.any() else None,
             emission_priors=[self._prior(statistics)],
             scatter_about_old_means=True,
         )

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tofro import _arrays, emissions
-from tofro._arrays import Array
+from tofro._arrays import Array, spread
 from tofro._training import Prior, Statistics
 from tofro.emissions import Emission
-from tofro.hmm._base import BaseHMM, fitted_shape
+from tofro.hmm._base import BaseHMM
 
 
 def _table(estimator: BaseHMM, name: str) -> Array:
@@ -175,6 +175,6 @@ class PoissonHMM(BaseHMM):
         shares = statistics.visits[:, None] / statistics.visits.sum()
         shape = self.n_components, self.n_features
         return Prior(
-            fitted_shape("lambdas_prior", self.lambdas_prior, shape) * shares,
-            fitted_shape("lambdas_weight", self.lambdas_weight, shape) * shares,
+            spread("lambdas_prior", self.lambdas_prior, shape) * shares,
+            spread("lambdas_weight", self.lambdas_weight, shape) * shares,
         )

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tofro import _arrays, emissions
-from tofro._arrays import Array
+from tofro._arrays import Array, spread
 from tofro._training import Prior, Statistics
 from tofro.emissions import Covariance, Emission
-from tofro.hmm._base import BaseHMM, fitted_shape
+from tofro.hmm._base import BaseHMM
 
 _KINDS: dict[str, Covariance] = {
     "spherical": "spherical",
@@ -164,14 +164,14 @@ class GaussianHMM(_NormalHMM):
     def _prior(self, statistics: Statistics) -> Prior:
         states, features = by_feature = self.n_components, self.n_features
         shape = (states, features, features) if self._has_matrices else by_feature
-        scale = fitted_shape("covars_prior", self.covars_prior, shape)
+        scale = spread("covars_prior", self.covars_prior, shape)
         spent = features if self._has_matrices else 1
-        count = np.maximum(fitted_shape("covars_weight", self.covars_weight, shape) - spent, 0)
+        count = np.maximum(spread("covars_weight", self.covars_weight, shape) - spent, 0)
         if self._kind == "spherical":
             scale, count = scale.sum(1), count.sum(1)
         return Prior(
-            _side_by_side(fitted_shape("means_prior", self.means_prior, by_feature), scale),
-            _side_by_side(fitted_shape("means_weight", self.means_weight, by_feature), count),
+            _side_by_side(spread("means_prior", self.means_prior, by_feature), scale),
+            _side_by_side(spread("means_weight", self.means_weight, by_feature), count),
         )
 
 
@@ -256,13 +256,13 @@ class GMMHMM(_NormalHMM):
         features, sharing = self.n_features, self.n_mix if self._kind == "tied" else 1
         owners = (self.n_components,) if self._kind == "tied" else (self.n_components, self.n_mix)
         neutral = -(features + 1 + sharing)
-        scale = fitted_shape(
+        scale = spread(
             "covars_prior",
             0 if self.covars_prior is None else self.covars_prior,
             (*owners, features, features),
         )
         count = (
-            fitted_shape(
+            spread(
                 "covars_weight",
                 neutral if self.covars_weight is None else self.covars_weight,
                 owners,
@@ -283,11 +283,11 @@ class GMMHMM(_NormalHMM):
             else (self.n_components, self.n_mix, self.n_features)
         )
         neutral = -1 - (self.n_features if is_spherical else 1) / 2
-        scale = fitted_shape(
+        scale = spread(
             "covars_weight", 0 if self.covars_weight is None else self.covars_weight, shape
         )
         count = (
-            fitted_shape(
+            spread(
                 "covars_prior", neutral if self.covars_prior is None else self.covars_prior, shape
             )
             - neutral
@@ -299,12 +299,12 @@ class GMMHMM(_NormalHMM):
         by_feature = *components, self.n_features
         scale, count = self._wishart_prior() if self._has_matrices else self._gamma_prior()
         means_weight = np.broadcast_to(
-            fitted_shape("means_weight", self.means_weight, components)[..., None], by_feature
+            spread("means_weight", self.means_weight, components)[..., None], by_feature
         )
         return Prior(
             _side_by_side(
-                fitted_shape("weights_prior", self.weights_prior, components) - 1,
-                fitted_shape("means_prior", self.means_prior, by_feature),
+                spread("weights_prior", self.weights_prior, components) - 1,
+                spread("means_prior", self.means_prior, by_feature),
                 scale,
             ),
             _side_by_side(np.zeros(components), means_weight, count),
