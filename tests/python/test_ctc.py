@@ -122,3 +122,12 @@ def test_a_narrow_beam_equals_a_plain_search(classes, width, sharpness):
 def test_bad_arguments(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         ctc.loss(*arguments, **options)
+
+
+def test_dropping_dominated_prefixes_finds_likelier_texts():
+    """A search for two results keeps them, and so has less room."""
+    batch = np.random.default_rng(0).normal(0, 2, (40, 120, 8))
+    one, two = (
+        np.mean([ctc.loss(x, ctc.decode(x, 8, n_best=n)[0].labels) for x in batch]) for n in (1, 2)
+    )
+    assert one < two - 0.1

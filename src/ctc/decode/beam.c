@@ -26,6 +26,7 @@ struct beam_search {
   double bound; // what a candidate must reach
   double margin_factor;
   bool has_been_full;
+  int32_t best_place;
   int32_t *selected;
   candidate *classes_by_share;
   double log_scale, scale; // the true probabilities are the beam's times scale * exp(log_scale)
@@ -135,6 +136,21 @@ static void trim_candidates(beam_search *search, int64_t keep) {
 // The probability of the prefix's paths that a new label can follow.
 static double extensible(const prefix *from, int32_t label) {
   return label == from->label ? from->blank : from->total;
+}
+
+// With no scorer, all that follows a prefix depends on its last label and its two sums alone. One
+// that is behind the best in both can never pass it, unless its parent or children add their paths.
+static void drop_dominated(beam_search *search) {
+  const prefix_node *nodes = search->tree.nodes;
+  const prefix best = search->beam[search->best_place];
+  for (int32_t place = 0; place < search->size; place++) {
+    prefix *own = &search->beam[place];
+    const prefix_node *node = &nodes[own->node];
+    if (own->label == best.label && place != search->best_place && own->blank <= best.blank &&
+        own->total - own->blank <= best.total - best.blank && node->first_child == NO_NODE &&
+        nodes[node->parent].place == NO_NODE)
+      own->total = own->blank = 0;
+  }
 }
 
 // Takes every prefix through the frame unextended, and adds what reaches it from its parent.
@@ -258,6 +274,7 @@ static void adopt_candidates(beam_search *search) {
     candidate chosen = search->candidates[place];
     adopted[place] = chosen.label == NO_NODE ? search->next[chosen.place] : extend(search, chosen);
     nodes[adopted[place].node].place = place;
+    search->best_place = chosen.total > best ? place : search->best_place;
     best = chosen.total > best ? chosen.total : best;
   }
   for (int64_t place = 0; place < search->size; place++)
@@ -279,6 +296,8 @@ bool tofro_beam_step(beam_search *search, const double *relative, const frame_su
   int64_t most = min64(search->size * search->classes, search->settings->beam);
   if (!reserve_beam(search, most) || !tree_reserve(&search->tree, most))
     return false;
+  if (search->has_been_full && search->settings->n_best == 1 && !search->settings->scorer)
+    drop_dominated(search);
   carry_prefixes(search, relative);
   start_bound(search, frame->best_class);
   list_candidates(search, relative);
