@@ -88,7 +88,7 @@ static XLA_FFI_Error *handler(XLA_FFI_CallFrame *frame) {
   // A runtime refuses a handler that declares a newer version than its own. This one uses nothing
   // that has changed within the major version, so it declares the older of the two.
   XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)frame->extension_start)->metadata;
-  int minor = frame->api->api_version.minor_version;
+  int minor = frame->api ? frame->api->api_version.minor_version : 1; // JAX 0.6 passes no API here
   metadata->api_version =
       (XLA_FFI_Api_Version){XLA_FFI_Api_Version_STRUCT_SIZE, NULL, XLA_FFI_API_MAJOR,
                             minor < XLA_FFI_API_MINOR ? minor : XLA_FFI_API_MINOR};
