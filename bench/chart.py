@@ -29,7 +29,7 @@ def draw(axes: plt.Axes, title: str, first_columns: str, columns: range) -> None
             label=header[column],
         )
         axes.bar_label(bars, fmt="%g", fontsize=7, padding=2)
-    axes.set(title=title, xscale="log", xlim=(1, 1000), xlabel="times as fast as the fastest peer")
+    axes.set(title=title, xscale="log", xlim=(1, 2000), xlabel="times as fast as the fastest peer")
     axes.set_yticks(range(len(rows)), [row[0] for row in rows])
     axes.invert_yaxis()
     axes.legend(fontsize=8)

@@ -139,7 +139,7 @@ def compare_fits() -> None:
 
         peer, own = fit_time(hmmlearn, implementation="scaling"), fit_time(tofro.hmm)
         row(
-            f"{kind}, {model.states} states, {model.columns} columns",
+            f"{kind}, {model.states} states, {model.columns} column{'s' * (model.columns > 1)}",
             f"{steps:,}",
             peer,
             own,

@@ -76,7 +76,7 @@ def by_flashlight(scores: np.ndarray, beam: int) -> tuple[float, list[int]]:
     """With tofro's margin, and summing paths."""
     frames, classes = scores.shape
     options = flashlight.LexiconFreeDecoderOptions(
-        beam, classes, 12.0, 0.0, 0.0, True, flashlight.CriterionType.CTC
+        beam, classes, 10.0, 0.0, 0.0, True, flashlight.CriterionType.CTC
     )
     decoder = flashlight.LexiconFreeDecoder(options, flashlight.ZeroLM(), 0, 0, [])
     path = np.array(decoder.decode(scores.ctypes.data, frames, classes)[0].tokens)

@@ -267,7 +267,7 @@ static const option align_options[] = {
 static const option decode_options[] = {
     {"beam", "N", "search with this many prefixes (default 1: the best class of each frame)"},
     {"n-best", "N", "print this many results (default 1)"},
-    {"margin", "X", "drop prefixes this far below the best log-probability (default 12)"},
+    {"margin", "X", "drop prefixes this far below the best log-probability (default 10)"},
     {"times", NULL, "print each token with its frames"},
     {0}};
 

@@ -289,7 +289,7 @@ def decode(
     beam: int = 1,
     *,
     n_best: int | None = None,
-    margin: float = 12.0,
+    margin: float = 10.0,
     times: bool = False,
     **options: Unpack[Options],
 ) -> Any:

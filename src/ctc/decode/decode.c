@@ -123,7 +123,7 @@ static tofro_status settle_settings(tofro_ctc_decoding *settings, tofro_error *e
   if (!settings->scores || !settings->lengths || !settings->labels)
     return FAIL_INVALID(error, "there is nowhere to put the results");
   settings->n_best = max64(settings->n_best, 1);
-  settings->margin = settings->margin > 0 ? settings->margin : 12;
+  settings->margin = settings->margin > 0 ? settings->margin : 10;
   return TOFRO_OK;
 }
 
