@@ -1,8 +1,9 @@
 """The forward-backward algorithm for hidden Markov models and for CTC."""
 
 from tofro import _native, ctc, emissions, text
-from tofro._model import HMM, Stream
+from tofro._model import HMM
 from tofro._native import ImpossibleError
+from tofro._stream import Stream
 from tofro._training import Fit, Prior, Rules, Statistics, Step
 
 __version__: str = _native.version

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import secrets
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
@@ -15,6 +14,7 @@ from tofro import emissions as families
 from tofro._arrays import Array
 from tofro._files import StrPath
 from tofro._sequences import Data, Sequences
+from tofro._stream import Stream
 from tofro._training import Fit, Rules, Statistics, Step
 from tofro.emissions import Covariance, Emission
 
@@ -239,9 +239,13 @@ class HMM:
 
     # --- Questions ---
 
+    @functools.cached_property
+    def _symbol_columns(self) -> frozenset[int]:
+        by_column = (each for each in self.emissions for _ in range(each.columns))
+        return frozenset(column for column, each in enumerate(by_column) if each.symbols > 0)
+
     def _symbol_code(self, column: int, text: str) -> int | None:
-        has_symbols = [each.symbols > 0 for each in self.emissions for _ in range(each.columns)]
-        if column >= len(has_symbols) or not has_symbols[column]:
+        if column not in self._symbol_columns:
             return None
         return _native.hmm_symbol_code(self._handle, column, text)
 
@@ -325,7 +329,7 @@ class HMM:
         """P(state i + ahead | x[:i + 1]), which never looks at later rows."""
         return self._table(FILTER, self._data(x, lengths), threads, ahead=ahead)
 
-    def stream(self, ahead: int = 0) -> "Stream":
+    def stream(self, ahead: int = 0) -> Stream:
         """A filter for one sequence that arrives in pieces."""
         return Stream(self, ahead)
 
@@ -567,20 +571,3 @@ def _shapes_and_data(
         for each in shapes
     ]
     return shapes, HMM([1], [[1]], stand_ins)._data(x, lengths, known, weights)
-
-
-class Stream:
-    """Filters one sequence as it arrives. A failed `feed` leaves it as it was."""
-
-    def __init__(self, model: HMM, ahead: int = 0) -> None:
-        self.model = model
-        self._handle = _native.hmm_stream_create(model._handle, ahead)
-        self._lock = threading.Lock()
-
-    def feed(self, x: Data) -> Array:
-        """The rows of `HMM.filter` for the next rows of data."""
-        data = self.model._data(x, None)
-        rows = np.empty((data.rows, self.model.states))
-        with self._lock:
-            _native.hmm_stream_feed(self._handle, data, rows)
-        return rows
