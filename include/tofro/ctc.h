@@ -159,7 +159,8 @@ typedef struct tofro_ctc_decoding {
   int64_t beam;   // prefixes kept per frame; 0 or 1 takes the best class of each frame
   int64_t n_best; // results per item, at most the beam; 0 means 1
   // Once the beam has been full, prefixes whose log-probability is this far below the best one's
-  // are dropped too, as long as n_best remain. 0 means 10; it may be infinite.
+  // are dropped too, as long as n_best remain. 0 means 10; it may be infinite. Whatever it is, a
+  // search for one result with no scorer then also drops those that end like the best and trail it.
   double margin;
   tofro_ctc_scorer *scorer; // may be NULL
   void *scorer_context;
