@@ -88,6 +88,8 @@ static double sweep_segment(segment_sweep *sweep, double *leaving, int worker) {
   const tofro_hmm *model = finder->call->model;
   sweep->blocks = divide_up(sweep->steps, block_rows_of(model));
   sweep->parts = max64(min64(finder->threads, sweep->blocks / FEWEST_BLOCKS_PER_PART), 1);
+  if (model->rising_diagonals)
+    sweep->parts = 1; // it would never forget the guess
   if (sweep->parts == 1)
     part_task(sweep, 0, worker);
   else
@@ -118,15 +120,21 @@ static inline __attribute__((always_inline)) int32_t trace_back_as(tofro_dtype d
   const int64_t padded = model->padded;
   const uint8_t *narrow = (const uint8_t *)finder->pointers;
   const int32_t *broad = (const int32_t *)finder->pointers;
-  for (int64_t t = steps - 1; t >= 0; t--) {
-    if (padded == SLICE) {
-      // The whole row is loaded before the node is known, which takes the load out of the chain.
+  if (padded == SLICE) {
+    // A row is one word. With its pointers made bit positions, a single shift is all that must wait
+    // for the row before.
+    uint64_t bit = 8 * (uint64_t)node;
+    for (int64_t t = steps - 1; t >= 0; t--) {
       uint64_t row;
       memcpy(&row, narrow + t * SLICE, sizeof row);
-      node = (uint8_t)(row >> (8 * (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? node : 7 - node)));
-    } else {
-      node = pointer_bytes(model) == 1 ? narrow[t * padded + node] : broad[t * padded + node];
+      bit = 8 * (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? row : __builtin_bswap64(row)) >>
+            bit % 64;
+      path_store(&path, first + t, state_of[bit % 64 / 8]);
     }
+    return (int32_t)(bit % 64 / 8);
+  }
+  for (int64_t t = steps - 1; t >= 0; t--) {
+    node = pointer_bytes(model) == 1 ? narrow[t * padded + node] : broad[t * padded + node];
     path_store(&path, first + t, state_of[node]);
   }
   return node;

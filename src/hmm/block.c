@@ -2,6 +2,8 @@
 #include "hmm/call.h"
 
 int64_t tofro_block_rows(const tofro_hmm *model) {
+  if (model->width >= 256 && !model->graphs[FORWARD].dense_sources)
+    return 16; // a dense matrix is worth the cache that more rows take
   return model->padded <= SLICE ? 256 : model->padded <= 4 * SLICE ? 128 : 64;
 }
 
@@ -36,6 +38,7 @@ static void take_arrays(hmm_block *block, arena *memory, int64_t capacity, bool 
   int64_t chain = chain_size(block->model);
   block->offset = ARENA_ARRAY(memory, int64_t, capacity);
   block->work = ARENA_ARRAY(memory, double, chain);
+  block->pairs = ARENA_ARRAY(memory, double, 2 * block->model->width);
   take_family_memory(block, memory, capacity);
   if (!records)
     return;

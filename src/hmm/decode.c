@@ -1,53 +1,115 @@
 // A path for each sequence, by any of the three decoders.
 #include "hmm/best_path.h"
 #include "hmm/segments.h"
+#include "hmm/short_batch.h"
 
 // --- Viterbi ---
 
-enum { SEQUENCES_PER_TASK = 4 };
+// What one thread needs for sequences that it does alone.
+typedef struct {
+  path_finder finder;
+  hmm_block batch_block;
+  double *scratch;
+  uint8_t *nodes; // per row of a batch
+} viterbi_seat;
 
 typedef struct {
   hmm_call *call;
   const tofro_hmm_path *path;
   int64_t longest_alone; // longer sequences get all the threads, one after another
-  path_finder *finders;  // per thread
+  int64_t sequences_per_task;
+  viterbi_seat *seats;
   double *scores;
 } viterbi_job;
 
-static void short_sequences_task(void *context, int64_t task, int worker) {
-  viterbi_job *job = context;
+static bool is_shared(const viterbi_job *job, int64_t sequence) {
+  return sequence_length(job->call, sequence) > job->longest_alone &&
+         !goes_in_a_lane(job->call, sequence);
+}
+
+// Returns false if a value is bad.
+static bool decode_batch(const viterbi_job *job, viterbi_seat *seat, const short_batch *batch) {
   const hmm_call *call = job->call;
-  int64_t end = min64((task + 1) * SEQUENCES_PER_TASK, call->sequences);
-  for (int64_t s = task * SEQUENCES_PER_TASK; s < end && !call->meter.stopped; s++)
-    if (sequence_length(call, s) <= job->longest_alone) // a stop is seen in the meter
-      (void)tofro_path_find(&job->finders[worker], call->starts[s], sequence_length(call, s),
-                            &job->scores[s], worker);
+  hmm_block *block = &seat->batch_block;
+  if (!tofro_batch_load(call, batch, block))
+    return false;
+  for (int at = 0; at < batch->count; at += call->viterbi->lanes) {
+    strip_rows strips = tofro_batch_strips(call, batch, at, call->viterbi->lanes);
+    double scores[SLICE];
+    call->viterbi->run_strips(block, &strips, scores, seat->nodes, seat->scratch);
+    for (int lane = 0; lane < strips.count; lane++)
+      job->scores[batch->first + batch->by_length[at + lane]] =
+          scores[lane] + (double)(strips.length[lane] - 1) * call->model->log_transition_scale;
+  }
+  const tofro_hmm_path path = *job->path;
+  const uint8_t *restrict states = seat->nodes; // a dense model has no silent states
+  for (int64_t t = 0, first = block->first, count = block->count; t < count; t++)
+    path_store(&path, first + t, states[t]);
+  return true;
+}
+
+static void own_sequences_task(void *context, int64_t task, int worker) {
+  viterbi_job *job = context;
+  hmm_call *call = job->call;
+  viterbi_seat *seat = &job->seats[worker];
+  int64_t end = min64((task + 1) * job->sequences_per_task, call->sequences);
+  for (int64_t s = task * job->sequences_per_task; s < end && !call->meter.stopped;) {
+    short_batch batch = tofro_batch_find(call, s, end);
+    int64_t next = s + max64(batch.count, 1);
+    if (batch.count > 0 && decode_batch(job, seat, &batch)) {
+      count_rows(call, worker, seat->batch_block.count);
+      s = next;
+    }
+    for (; s < next; s++)
+      if (!is_shared(job, s)) // a stop is seen in the meter
+        (void)tofro_path_find(&seat->finder, call->starts[s], sequence_length(call, s),
+                              &job->scores[s], worker);
+  }
+}
+
+static void take_seats(viterbi_job *job, const path_finder *like, int64_t count) {
+  hmm_call *call = job->call;
+  int64_t longest = 0, batch_rows = 0;
+  for (int64_t s = 0; s < call->sequences; s++) {
+    longest = is_shared(job, s) ? longest : max64(longest, sequence_length(call, s));
+    batch_rows += goes_in_a_lane(call, s) ? sequence_length(call, s) : 0;
+  }
+  batch_rows = min64(batch_rows, MOST_BATCH_ROWS);
+  job->seats = POOL_ARRAY(&call->memory, viterbi_seat, count);
+  for (viterbi_seat *seat = job->seats; seat && seat < job->seats + count; seat++) {
+    seat->finder = *like;
+    tofro_path_take(&seat->finder, 1, longest);
+    if (batch_rows == 0)
+      continue;
+    block_take(&seat->batch_block, call, batch_rows, false);
+    seat->scratch =
+        POOL_ARRAY(&call->memory, double, min64(longest, LONGEST_SHORT) * (SLICE + 1) * SLICE);
+    seat->nodes = POOL_ARRAY(&call->memory, uint8_t, batch_rows);
+  }
 }
 
 static tofro_status decode_viterbi(hmm_call *call, const tofro_hmm_path *path) {
+  enum { FEWEST_PER_TASK = 4, TASKS_PER_THREAD = 4 };
   path_finder shared = {
       .call = call, .path = path, .segment_rows = tofro_path_segment_rows(call->model)};
   viterbi_job job = {.call = call, .path = path, .longest_alone = call->longest};
+  job.sequences_per_task = call->longest <= LONGEST_SHORT && call->model->padded == SLICE
+                               ? MOST_BATCH_SEQUENCES
+                               : FEWEST_PER_TASK;
   if (call->threads > 1)
     job.longest_alone =
-        min64(call->data->rows / (4 * SEQUENCES_PER_TASK), shared.segment_rows) / call->threads;
-  int64_t longest_short = 0, tasks = divide_up(call->sequences, SEQUENCES_PER_TASK);
-  for (int64_t s = 0; s < call->sequences; s++)
-    if (sequence_length(call, s) <= job.longest_alone)
-      longest_short = max64(longest_short, sequence_length(call, s));
+        min64(call->data->rows / (TASKS_PER_THREAD * FEWEST_PER_TASK), shared.segment_rows) /
+        call->threads;
+  int64_t tasks = divide_up(call->sequences, job.sequences_per_task);
   job.scores = path->scores ? path->scores : POOL_ARRAY(&call->memory, double, call->sequences);
-  job.finders = POOL_ARRAY(&call->memory, path_finder, call->threads);
-  for (int i = 0; job.finders && i < min64(call->threads, tasks); i++) {
-    job.finders[i] = shared;
-    tofro_path_take(&job.finders[i], 1, longest_short);
-  }
+  take_seats(&job, &shared, min64(call->threads, tasks));
   if (call->longest > job.longest_alone)
     tofro_path_take(&shared, call->threads, call->longest);
   TRY(tofro_call_health(call));
 
-  tofro_parallel_for(call->threads, tasks, short_sequences_task, &job);
+  tofro_parallel_for(call->threads, tasks, own_sequences_task, &job);
   for (int64_t s = 0; s < call->sequences; s++) {
-    if (sequence_length(call, s) > job.longest_alone)
+    if (is_shared(&job, s))
       (void)tofro_path_find(&shared, call->starts[s], sequence_length(call, s), &job.scores[s], 0);
     TRY(tofro_call_health(call));
     if (job.scores[s] == -INFINITY)

@@ -125,7 +125,7 @@ static int64_t merge_lanes(incoming_edges in, int64_t slice, int slope, int64_t 
 }
 
 static slice_terms choose_terms(incoming_edges in, int64_t slice, int64_t width) {
-  enum { CONSECUTIVE_COST = 3, ONE_SOURCE_COST = 2, GATHER_COST = 10 };
+  enum { CONSECUTIVE_COST = 3, ONE_SOURCE_COST = 2, GATHER_COST = 5 };
   int64_t most = 0;
   bool overhangs = false; // whether a diagonal would be read from outside the nodes
   for (int64_t lane = 0, node = slice * SLICE; lane < SLICE; lane++, node++) {
@@ -150,6 +150,21 @@ static int64_t dense_sources(const tofro_hmm *model) {
   if (model->silent || (states > SLICE && model->spec.edge_count * 3 < states * states))
     return 0;
   return states > 4 && states < SLICE ? SLICE : round_up(states, 2);
+}
+
+static int rising_diagonals(const tofro_hmm *model) {
+  if (model->silent || model->emitting <= 2 || model->emitting > SLICE)
+    return 0;
+  int diagonals = 2;
+  for (int64_t e = 0; e < model->spec.edge_count; e++) {
+    const tofro_edge *edge = &model->spec.edges[e];
+    if (!edge_exists(model, edge))
+      continue;
+    if (edge->to < edge->from || edge->to - edge->from >= MOST_DIAGONALS)
+      return 0;
+    diagonals = (int)max64(diagonals, edge->to - edge->from + 1);
+  }
+  return diagonals;
 }
 
 static void place_weight(const tofro_hmm *model, hmm_graph *graph, int64_t edge, int64_t index) {
@@ -256,6 +271,7 @@ static void build_graph(tofro_hmm *model, direction way, pool *scratch) {
     graph->slices[slice] = in.first ? choose_terms(in, slice, model->width)
                                     : (slice_terms){.count = graph->dense_sources};
     graph->slices[slice].first = graph->term_count;
+    graph->gathers |= graph->slices[slice].kind == TERMS_GATHERED;
     graph->term_count += graph->slices[slice].count;
   }
   int64_t into_silent = in.first ? in.first[model->width] - in.first[model->padded] : 0;
@@ -280,13 +296,14 @@ static void build_graph(tofro_hmm *model, direction way, pool *scratch) {
 
 tofro_status tofro_hmm_build_graphs(tofro_hmm *model, tofro_error *error) {
   pool scratch = {0};
+  model->rising_diagonals = rising_diagonals(model);
   build_graph(model, FORWARD, &scratch);
   build_graph(model, BACKWARD, &scratch);
   double *work = POOL_ARRAY(&scratch, double, chain_size(model));
   bool failed = scratch.failed || model->memory.failed;
   for (direction way = FORWARD; !failed && way <= BACKWARD; way++) {
     hmm_graph *graph = &model->graphs[way];
-    tofro_hmm_sums_baseline.enter(model, way, graph->entry);
+    tofro_hmm_sums_baseline.enter(model, way, graph->entry, work);
     double through = tofro_hmm_viterbi_baseline.enter(model, way, graph->best_entry, work);
     model->best_empty_path = model->spec.end ? through : 0;
   }

@@ -44,7 +44,7 @@ hmm_inference *tofro_infer_take(hmm_call *call, int64_t longest, span_outputs ou
   work->totals = POOL_ZEROS(&call->memory, double, work->totals_size);
   for (int64_t s = 0; s < work->seat_count && !call->memory.failed; s++)
     tofro_span_take(&work->seats[s], call, longest, outputs);
-  int64_t sides = tofro_span_splits(call, longest) ? 2 : 1;
+  int64_t sides = span_splits(call, longest) ? 2 : 1;
   double *totals = tofro_pool_take(&call->memory, work->unit_capacity * sides,
                                    (size_t)work->totals_size * sizeof(double));
   for (int64_t u = 0; totals && u < work->unit_capacity; u++) {
@@ -61,19 +61,20 @@ static void clear_totals(const hmm_inference *work, work_unit *unit, span_seat *
     seat->sides[side].totals = tofro_totals_open(work->call->model, unit->totals[side]);
 }
 
+static hmm_span whole_sequence(const hmm_call *call, int64_t sequence) {
+  const hmm_graph *graphs = call->model->graphs;
+  return (hmm_span){call->starts[sequence],
+                    sequence_length(call, sequence),
+                    {graphs[FORWARD].entry, graphs[BACKWARD].entry},
+                    call->data->weights ? call->data->weights[sequence] : 1};
+}
+
 static void begin_sequence(const hmm_inference *work, work_unit *unit, span_seat *seat,
                            int64_t sequence) {
   const hmm_call *call = work->call;
-  const hmm_graph *graphs = call->model->graphs;
-  unit->span = work->segment ? *work->segment
-                             : (hmm_span){call->starts[sequence],
-                                          sequence_length(call, sequence),
-                                          {graphs[FORWARD].entry, graphs[BACKWARD].entry},
-                                          call->data->weights ? call->data->weights[sequence] : 1};
+  unit->span = work->segment ? *work->segment : whole_sequence(call, sequence);
   unit->is_done = false;
-  if (sequence == unit->first)
-    clear_totals(work, unit, seat, FORWARD);
-  if (!unit->used_right_side && tofro_span_splits(call, unit->span.length)) {
+  if (!unit->used_right_side && span_splits(call, unit->span.length)) {
     unit->used_right_side = true;
     clear_totals(work, unit, seat, BACKWARD);
   }
@@ -118,7 +119,7 @@ static void settle_sequence(const hmm_inference *work, work_unit *unit, span_sea
     unit->goes_on = length > 0 && !unit->is_done;
     unit->weighted_log_likelihood += unit->span.weight * log_likelihood;
     if (length == 0 && seat->outputs.counts && call->model->spec.end)
-      call->sums->count_empty(call->model, unit->span.weight, seat->sides[FORWARD].totals);
+      call->sums->count_empty(&seat->middle_block, unit->span.weight, seat->sides[FORWARD].totals);
   } else if (unit->span.weight == 0 && !seat->outputs.most_probable) {
     write_zero_posteriors(seat);
   } else {
@@ -132,9 +133,10 @@ static void report_right_states(const span_seat *seat, int64_t sequence) {
     path->scores[sequence] = seat->sides[FORWARD].right_states + seat->sides[BACKWARD].right_states;
 }
 
-// Takes a sequence that has begun to its end, on this thread.
+// Takes a sequence from beginning to end on this thread.
 static void run_sequence(const hmm_inference *work, work_unit *unit, span_seat *seat,
                          int64_t sequence, int worker) {
+  begin_sequence(work, unit, seat, sequence);
   while (seat->warm_up && !unit->is_done) {
     tofro_strips_run(seat, FORWARD, worker);
     tofro_strips_run(seat, BACKWARD, worker);
@@ -149,24 +151,41 @@ static void run_sequence(const hmm_inference *work, work_unit *unit, span_seat *
   report_right_states(seat, sequence);
 }
 
+static void run_batch(const hmm_inference *work, work_unit *unit, span_seat *seat,
+                      const short_batch *batch, int worker) {
+  double log_likelihoods[MOST_BATCH_SEQUENCES];
+  uint64_t failed = tofro_strips_run_short(seat, batch, log_likelihoods);
+  for (int i = 0; i < batch->count && unit->failed < 0; i++) {
+    int64_t sequence = batch->first + i;
+    if (failed >> i & 1) {
+      run_sequence(work, unit, seat, sequence, worker);
+      continue;
+    }
+    seat->span = unit->span = whole_sequence(work->call, sequence);
+    seat->log_likelihood = log_likelihoods[i];
+    unit->is_done = true;
+    settle_sequence(work, unit, seat, sequence);
+    if (wants_posteriors(seat->outputs)) {
+      seat->sides[FORWARD].right_states = seat->sides[BACKWARD].right_states = 0;
+      tofro_strips_deliver_short(seat);
+      report_right_states(seat, sequence);
+    }
+  }
+  count_rows(work->call, worker, seat->sides[FORWARD].strips.block.count);
+}
+
 static void whole_unit_task(void *context, int64_t task, int worker) {
   hmm_inference *work = context;
   work_unit *unit = &work->units[task];
   span_seat *seat = &work->seats[worker];
+  clear_totals(work, unit, seat, FORWARD);
   for (int64_t sequence = unit->first; sequence < unit->end && unit->failed < 0;) {
-    int together = work->segment ? 0 : tofro_strips_short_count(work->call, sequence, unit->end);
-    double log_likelihoods[SLICE];
-    unsigned failed =
-        together ? tofro_strips_run_short(seat, sequence, together, log_likelihoods) : 1;
-    for (int lane = 0; lane < max64(together, 1) && unit->failed < 0; lane++, sequence++) {
-      begin_sequence(work, unit, seat, sequence);
-      if (!(failed >> lane & 1)) {
-        unit->is_done = true;
-        seat->log_likelihood = log_likelihoods[lane];
-        tofro_strips_deliver_short(seat);
-        count_rows(work->call, worker, unit->span.length);
-      }
-      run_sequence(work, unit, seat, sequence, worker);
+    short_batch batch = tofro_batch_find(work->call, sequence, unit->end);
+    if (batch.count > 0 && !work->segment) {
+      run_batch(work, unit, seat, &batch, worker);
+      sequence += batch.count;
+    } else {
+      run_sequence(work, unit, seat, sequence++, worker);
     }
   }
 }
@@ -191,8 +210,10 @@ static void finish_side_task(void *context, int64_t task, int worker) {
 
 // Each unit is one sequence, and has a seat to itself.
 static void run_by_sides(hmm_inference *work, int64_t count) {
-  for (int64_t u = 0; u < count; u++)
+  for (int64_t u = 0; u < count; u++) {
+    clear_totals(work, &work->units[u], &work->seats[u], FORWARD);
     begin_sequence(work, &work->units[u], &work->seats[u], work->units[u].first);
+  }
   for (bool trying = true; trying;) {
     tofro_parallel_for(work->call->threads, 2 * count, strips_side_task, work);
     trying = false;
@@ -215,7 +236,7 @@ static void run_by_sides(hmm_inference *work, int64_t count) {
 static bool goes_by_sides(const hmm_inference *work, int64_t sequence, int64_t all_rows) {
   const hmm_call *call = work->call;
   int64_t length = work->segment ? work->segment->length : sequence_length(call, sequence);
-  return call->threads > 1 && tofro_span_splits(call, length) &&
+  return call->threads > 1 && span_splits(call, length) &&
          (work->segment || length > all_rows / 4 / call->threads);
 }
 
@@ -223,8 +244,8 @@ static int64_t unit_end(const hmm_call *call, int64_t first, int64_t end) {
   enum { FEWEST_ROWS = 256 }; // or adding up the unit's counts would cost more than making them
   enum { LEAST_WORK = 1 << 17 };
   int64_t next = first + 1;
-  for (; next < end && !tofro_span_splits(call, sequence_length(call, first)) &&
-         !tofro_span_splits(call, sequence_length(call, next));
+  for (; next < end && !span_splits(call, sequence_length(call, first)) &&
+         !span_splits(call, sequence_length(call, next));
        next++) {
     int64_t rows = call->starts[next] - call->starts[first] + 8 * (next - first);
     if (rows >= FEWEST_ROWS && rows * call->step_work >= LEAST_WORK && (next - first) % SLICE == 0)

@@ -48,7 +48,14 @@ typedef struct {
   double *posteriors;
   double *leaving; // per row, alpha over the row's total: with beta's departed, the transitions
   double *work;    // for one call: as long as a chain state
+  double *pairs;   // for one step: two per node
 } hmm_block;
+
+// Runs of a block's rows that go through a kernel together, one in each lane.
+typedef struct {
+  int count;
+  int64_t start[SLICE], length[SLICE];
+} strip_rows;
 
 // Statistics as kernels gather them.
 typedef struct {
@@ -67,10 +74,12 @@ typedef struct {
 } hmm_emissions_kernel;
 
 typedef struct {
-  void (*enter)(const tofro_hmm *model, direction way, double *state);
+  void (*enter)(const tofro_hmm *model, direction way, double *state, double *work);
   // Takes a chain state through the block. `from` and `to` may be the same.
   void (*advance)(hmm_block *block, direction way, const double *from, double *to,
                   record_mode mode);
+  // Whether `advance` would not even try plain arithmetic from this state.
+  bool (*needs_wide)(hmm_block *block, const double *state);
   // ln P(x), from the chain states on either side of a block of one row.
   double (*log_likelihood)(hmm_block *block, const double *forward, const double *backward);
   // ln of the weight of leaving the model, or for BACKWARD of having entered it, at a chain state.
@@ -82,7 +91,7 @@ typedef struct {
   // the block has the sequence's first or last row.
   void (*count)(hmm_block *block, bool has_first, bool has_last, double weight, hmm_totals totals);
   // Adds the counts of a possible sequence with no rows.
-  void (*count_empty)(const tofro_hmm *model, double weight, hmm_totals totals);
+  void (*count_empty)(const hmm_block *block, double weight, hmm_totals totals);
 
   // Takes a forward chain state through the block, filling the posteriors with the filtered or
   // predicted ones. Returns how many rows have any, which is fewer only where the rest have none.
@@ -111,6 +120,12 @@ typedef struct {
   double (*advance)(hmm_block *block, double *scores, void *pointers);
   // The best node and score for a last row, which is the block's only one.
   double (*finish)(hmm_block *block, const double *scores, int32_t *node);
+
+  // The whole job for `lanes` short sequences at once: see short_batch.h. It gives each strip's
+  // score, and its nodes at its rows. `scratch` holds (SLICE + 1) * SLICE per row of the longest.
+  void (*run_strips)(hmm_block *block, const strip_rows *strips, double *scores, uint8_t *nodes,
+                     double *scratch);
+  int lanes;
 } hmm_viterbi_kernel;
 
 DECLARE_PER_ISA(hmm_emissions_kernel, tofro_hmm_emissions);

@@ -11,11 +11,9 @@
 
 #include "hmm/kernel.h"
 
-// Some strips that follow one another in a loaded block.
 typedef struct {
-  int count;
-  int64_t start[SLICE], length[SLICE]; // rows of the block
-  int64_t warm_up;
+  strip_rows rows;
+  int64_t warm_up; // if not 0, the strips follow one another
   // Per direction: the chain state that enters the strips marked in `is_entered`. The others guess.
   const double *entering[2];
   unsigned is_entered[2];

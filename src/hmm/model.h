@@ -9,6 +9,7 @@
 #include "hmm/family.h"
 
 enum { SLICE = 8 }; // the doubles in the widest vector
+enum { MOST_DIAGONALS = 3 };
 
 // The backward recursion is the forward one on the reversed graph, from the last row to the first.
 typedef enum { FORWARD, BACKWARD } direction;
@@ -45,6 +46,7 @@ typedef struct {
 typedef struct {
   slice_terms *slices;
   int64_t term_count;
+  bool gathers; // whether any slice does
   // If every slice has nodes 0 to dense_sources - 1 as its terms; else 0.
   int64_t dense_sources;
   // SLICE weights per term, then those of the edges into silent nodes, then one per node for
@@ -67,6 +69,9 @@ struct tofro_hmm {
   int32_t *node_of, *state_of;
   int64_t *first_edge; // per state, into spec.edges
   hmm_graph graphs[2];
+  // For a small left-to-right model, whose edges lead at most 2 states on: 2, or 3 if any skips a
+  // state. Else 0.
+  int rising_diagonals;
   // Taken out of every transition of a model of log-scores, so that no row sums above 1.
   double log_transition_scale;
   double best_empty_path; // Viterbi's score for a sequence with no rows

@@ -1,10 +1,5 @@
 #include "hmm/span.h"
 
-bool tofro_span_splits(const hmm_call *call, int64_t length) {
-  enum { WORK_WORTH_SPLITTING = 1 << 16 };
-  return length >= 4 && length >= min64(WORK_WORTH_SPLITTING / call->step_work, 1024);
-}
-
 // Where a step costs far more than its row takes to store, a side is one block and is never
 // replayed. This is the longest such side.
 static int64_t longest_recorded_side(const hmm_call *call) {
@@ -19,7 +14,7 @@ static int64_t replayed_block_rows(const hmm_call *call, int64_t length) {
 }
 
 static int64_t longer_side(const hmm_call *call, int64_t length) {
-  return tofro_span_splits(call, length) ? length / 2 : length - 1;
+  return span_splits(call, length) ? length / 2 : length - 1;
 }
 
 void tofro_span_take(span_seat *seat, hmm_call *call, int64_t longest, span_outputs outputs) {
@@ -37,7 +32,7 @@ void tofro_span_take(span_seat *seat, hmm_call *call, int64_t longest, span_outp
   block_take(&seat->middle_block, call, 1, records);
   for (direction way = FORWARD; way <= BACKWARD; way++) {
     span_side *side = &seat->sides[way];
-    bool used = way == FORWARD || tofro_span_splits(call, longest);
+    bool used = way == FORWARD || span_splits(call, longest);
     block_take(&side->block, call, used ? rows : 1, records && used);
     side->checkpoints = take_chains(call, used ? checkpoints : 0);
     side->own = take_chains(call, 1);
@@ -53,7 +48,7 @@ void tofro_span_begin(span_seat *seat, hmm_span span) {
   seat->middle = span.first + side;
   seat->block_rows = tofro_block_rows(call->model);
   if (wants_posteriors(seat->outputs))
-    seat->block_rows = tofro_span_splits(call, span.length) && side <= longest_recorded_side(call)
+    seat->block_rows = span_splits(call, span.length) && side <= longest_recorded_side(call)
                            ? side
                            : replayed_block_rows(call, span.length);
   seat->middle_block.invalid_row = -1;
@@ -141,13 +136,19 @@ void tofro_span_finish(span_seat *seat, direction way, int worker) {
   span_side *side = &seat->sides[way];
   int64_t blocks = divide_up(side_rows(seat, way), seat->block_rows);
   for (int64_t b = blocks - 1; b >= 0; b--) {
+    record_mode mode = span_recording(seat);
     if (b + 1 < blocks) { // the sweep left the last block loaded and recorded
       load_block(seat, way, b);
+      if (call->sums->needs_wide(&side->block, side->other))
+        mode =
+            RECORD_WIDE; // both passes are joined in wide numbers, so a plain one would be wasted
       call->sums->advance(&side->block, way, side->checkpoints + b * chain_size(call->model),
-                          side->own, span_recording(seat));
+                          side->own, mode);
     }
+    if (side->block.passes[way].wide)
+      mode = RECORD_WIDE;
     call->sums->advance(&side->block, way == FORWARD ? BACKWARD : FORWARD, side->other, side->other,
-                        span_recording(seat));
+                        mode);
     deliver(seat, side, &side->block);
     if (!count_rows(call, worker, 2 * side->block.count))
       return;

@@ -58,7 +58,10 @@ typedef struct {
 } span_seat;
 
 // Whether a span is long enough to be cut in the middle.
-bool tofro_span_splits(const hmm_call *call, int64_t length);
+static inline bool span_splits(const hmm_call *call, int64_t length) {
+  enum { WORK_WORTH_SPLITTING = 1 << 16 };
+  return length >= 1024 || (length >= 4 && (length + 1) * call->step_work > WORK_WORTH_SPLITTING);
+}
 
 // Makes room for any span of up to `longest` rows.
 void tofro_span_take(span_seat *seat, hmm_call *call, int64_t longest, span_outputs outputs);

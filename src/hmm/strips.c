@@ -2,7 +2,7 @@
 
 #include "hmm/lanes.h"
 
-enum { LONGEST_SHORT = 256, LONGEST_WARM_UP = 2048, MOST_GROUP_VALUES = 1 << 20 };
+enum { LONGEST_WARM_UP = 2048, MOST_GROUP_VALUES = 1 << 20 };
 
 static const hmm_lanes_kernel *kernel_of(const hmm_call *call) {
   static const hmm_lanes_kernel *const kernels[ISA_COUNT] = PER_ISA(tofro_hmm_lanes);
@@ -66,7 +66,7 @@ static void try_warm_up(span_seat *seat, int64_t warm_up) {
 void tofro_strips_begin(span_seat *seat) {
   const tofro_hmm *model = seat->call->model;
   seat->warm_up = 0;
-  if (model->graphs[FORWARD].dense_sources && tofro_span_splits(seat->call, seat->span.length))
+  if (model->graphs[FORWARD].dense_sources && span_splits(seat->call, seat->span.length))
     try_warm_up(seat, model->emitting >= 128 ? 16 : 32);
 }
 
@@ -96,7 +96,7 @@ static bool run_group(span_seat *seat, direction which, int64_t index, bool is_s
   }
   int64_t first = bounds[0] - (index > 0) * seat->warm_up,
           end = bounds[lanes] + (index + 1 < groups) * seat->warm_up;
-  strip_group group = {.count = lanes,
+  strip_group group = {.rows.count = lanes,
                        .warm_up = seat->warm_up,
                        .entering = {span->entering[FORWARD], span->entering[BACKWARD]},
                        .is_entered = {index == 0, (unsigned)(index + 1 == groups) << (lanes - 1)},
@@ -105,8 +105,8 @@ static bool run_group(span_seat *seat, direction which, int64_t index, bool is_s
                        .after = {end_state(seat, which, FORWARD, GROUP_END),
                                  end_state(seat, which, BACKWARD, GROUP_START)}};
   for (int lane = 0; lane < lanes; lane++) {
-    group.start[lane] = bounds[lane] - first;
-    group.length[lane] = bounds[lane + 1] - bounds[lane];
+    group.rows.start[lane] = bounds[lane] - first;
+    group.rows.length[lane] = bounds[lane + 1] - bounds[lane];
   }
   hmm_block *block = &side->strips.block;
   block->invalid_row = -1;
@@ -164,42 +164,30 @@ bool tofro_strips_settle(span_seat *seat) {
 
 // --- Short sequences ---
 
-int tofro_strips_short_count(const hmm_call *call, int64_t first, int64_t end) {
-  int64_t sources = call->model->graphs[FORWARD].dense_sources;
-  int count = 0;
-  while (sources > 0 && sources <= SLICE && count < kernel_of(call)->lanes && first + count < end &&
-         sequence_length(call, first + count) > 0 &&
-         sequence_length(call, first + count) <= LONGEST_SHORT)
-    count++;
-  return count;
-}
-
-unsigned tofro_strips_run_short(span_seat *seat, int64_t first, int count,
+uint64_t tofro_strips_run_short(span_seat *seat, const short_batch *batch,
                                 double *log_likelihoods) {
   const hmm_call *call = seat->call;
+  const hmm_lanes_kernel *kernel = kernel_of(call);
   strip_memory *own = &seat->sides[FORWARD].strips;
-  int64_t longest = min64(call->longest, LONGEST_SHORT);
-  if (!make_room(seat, own, min64(call->data->rows, SLICE * longest), longest))
-    return ~0U;
+  if (!make_room(seat, own, min64(call->data->rows, MOST_BATCH_ROWS),
+                 min64(call->longest, LONGEST_SHORT)) ||
+      !tofro_batch_load(call, batch, &own->block))
+    return UINT64_MAX;
   strip_group group = {
-      .count = count,
       .entering = {call->model->graphs[FORWARD].entry, call->model->graphs[BACKWARD].entry},
       .is_entered = {~0U, ~0U}};
-  for (int lane = 0; lane < count; lane++) {
-    group.start[lane] = call->starts[first + lane] - call->starts[first];
-    group.length[lane] = sequence_length(call, first + lane);
+  uint64_t failed = 0;
+  for (int at = 0; at < batch->count; at += kernel->lanes) {
+    group.rows = tofro_batch_strips(call, batch, at, kernel->lanes);
+    uint64_t failed_lanes = kernel->run(&own->block, &group, span_recording(seat), own->scratch);
+    for (int lane = 0; lane < group.rows.count; lane++) {
+      log_likelihoods[batch->by_length[at + lane]] = group.log_likelihood[lane];
+      failed |= (failed_lanes >> lane & 1) << batch->by_length[at + lane];
+    }
   }
-  own->block.invalid_row = -1;
-  call->emissions->load(&own->block, call->starts[first],
-                        call->starts[first + count] - call->starts[first]);
-  if (own->block.invalid_row >= 0)
-    return ~0U;
-  unsigned failed = kernel_of(call)->run(&own->block, &group, span_recording(seat), own->scratch);
-  memcpy(log_likelihoods, group.log_likelihood, (size_t)count * sizeof(double));
   return failed;
 }
 
 void tofro_strips_deliver_short(span_seat *seat) {
-  if (wants_posteriors(seat->outputs))
-    deliver_rows(seat, &seat->sides[FORWARD], seat->span.first, seat->span.length);
+  deliver_rows(seat, &seat->sides[FORWARD], seat->span.first, seat->span.length);
 }

@@ -2,6 +2,7 @@
 #ifndef TOFRO_HMM_STRIPS_H
 #define TOFRO_HMM_STRIPS_H
 
+#include "hmm/short_batch.h"
 #include "hmm/span.h"
 
 // A span. While seat->warm_up is not 0: run both sides, which may be on two threads, then settle.
@@ -11,13 +12,10 @@ void tofro_strips_begin(span_seat *seat);
 void tofro_strips_run(span_seat *seat, direction side, int worker);
 bool tofro_strips_settle(span_seat *seat);
 
-// How many sequences from `first`, and before `end`, can go through the lanes together.
-int tofro_strips_short_count(const hmm_call *call, int64_t first, int64_t end);
+// Gives the likelihoods of a batch. Returns those, a bit each, that must be done otherwise.
+uint64_t tofro_strips_run_short(span_seat *seat, const short_batch *batch, double *log_likelihoods);
 
-// Runs them, and gives their likelihoods. Returns those, a bit each, that must be done otherwise.
-unsigned tofro_strips_run_short(span_seat *seat, int64_t first, int count, double *log_likelihoods);
-
-// Delivers what is wanted of one of those that succeeded. The seat's span must be that sequence.
+// Delivers the posteriors of one of those that succeeded. The seat's span must be that sequence.
 void tofro_strips_deliver_short(span_seat *seat);
 
 #endif

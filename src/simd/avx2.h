@@ -23,7 +23,15 @@ INLINE vec vec_load_first(const real *from, int64_t count, vec fill) {
 #define VEC_HAS_FMA
 INLINE vec vec_fma(vec a, vec b, vec c) { return AVX2(fmadd)(a, b, c); }
 
-#if TOFRO_REAL_BITS == 32
+#if TOFRO_REAL_BITS == 64
+#define VEC_HAS_GATHER_PAIRS
+INLINE void vec_gather_pairs(const real *pairs, const lane_int *index, vec *first, vec *second) {
+  vec even = _mm256_loadu2_m128d(pairs + 2 * index[2], pairs + 2 * index[0]);
+  vec odd = _mm256_loadu2_m128d(pairs + 2 * index[3], pairs + 2 * index[1]);
+  *first = _mm256_unpacklo_pd(even, odd);
+  *second = _mm256_unpackhi_pd(even, odd);
+}
+#else
 #define VEC_HAS_PERMUTE
 #define LOOKUP_VECTORS 4
 INLINE vec vec_lookup(const vec *table, int64_t vectors, const lane_int *index) {

@@ -30,6 +30,29 @@ INLINE void vec_store_first(real *to, int64_t count, vec value) {
   AVX512(mask_storeu)(to, (vmask)((1U << count) - 1), value);
 }
 
+#if TOFRO_REAL_BITS == 64
+#define VEC_HAS_STORE_BYTES
+INLINE void ivec_store_bytes(uint8_t *to, ivec values) {
+  _mm_storel_epi64((__m128i *)to, _mm512_cvtepi64_epi8((__m512i)values));
+}
+
+// The pairs of every other index.
+INLINE vec alternate_pairs(const real *pairs, const lane_int *index) {
+  __m512d four = _mm512_broadcast_f64x2(_mm_loadu_pd(pairs + 2 * index[0]));
+  UNROLL
+  for (int i = 2; i < LANES; i += 2)
+    four = _mm512_mask_broadcast_f64x2(four, (vmask)(3 << i), _mm_loadu_pd(pairs + 2 * index[i]));
+  return four;
+}
+
+#define VEC_HAS_GATHER_PAIRS
+INLINE void vec_gather_pairs(const real *pairs, const lane_int *index, vec *first, vec *second) {
+  vec even = alternate_pairs(pairs, index), odd = alternate_pairs(pairs, index + 1);
+  *first = _mm512_unpacklo_pd(even, odd);
+  *second = _mm512_unpackhi_pd(even, odd);
+}
+#endif
+
 #define VEC_HAS_FMA
 INLINE vec vec_fma(vec a, vec b, vec c) { return AVX512(fmadd)(a, b, c); }
 

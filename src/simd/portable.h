@@ -58,6 +58,16 @@ INLINE void vec_store_first(real *to, int64_t count, vec value) {
 }
 #endif
 
+#ifndef VEC_HAS_STORE_BYTES
+// Stores the low byte of each lane.
+INLINE void ivec_store_bytes(uint8_t *to, ivec values) {
+  typedef int32_t words __attribute__((vector_size(4 * LANES)));
+  typedef uint8_t bytes __attribute__((vector_size(LANES)));
+  bytes low = __builtin_convertvector(__builtin_convertvector(values, words), bytes);
+  memcpy(to, &low, sizeof low);
+}
+#endif
+
 #ifndef VEC_HAS_FMA
 // x - n ln 2 for an integer n near x / ln 2, with no loss from the cancellation.
 INLINE vec vec_reduce_ln2(vec x, vec n) {
@@ -114,6 +124,16 @@ INLINE vec vec_gather(const real *table, const lane_int *index) {
   return (vec){EACH_LANE(LANE_GATHERED)};
 #undef LANE_GATHERED
 }
+
+#ifndef VEC_HAS_GATHER_PAIRS
+// Lane i of `first` and of `second` are pairs[2 * index[i]] and the value after it.
+INLINE void vec_gather_pairs(const real *pairs, const lane_int *index, vec *first, vec *second) {
+#define LANE_FIRST(i) pairs[2 * index[i]]
+#define LANE_SECOND(i) pairs[2 * index[i] + 1]
+  *first = (vec){EACH_LANE(LANE_FIRST)};
+  *second = (vec){EACH_LANE(LANE_SECOND)};
+}
+#endif
 
 #ifndef VEC_HAS_PERMUTE
 // The same from a table of at most LOOKUP_VECTORS whole vectors, by permutes where there are any.

@@ -63,6 +63,7 @@ typedef lane_bits uvec __attribute__((vector_size(VEC_BYTES)));
 #endif
 #define LANE_ITSELF(i) (i)
 #define LANE_BELOW(i) (LANES - 1 + (i))
+#define LANE_TWO_BELOW(i) (LANES - 2 + (i))
 #define LANE_ABOVE(i) ((i) + 1)
 #define LANE_ZIP_LOW(i) ((i) / 2 + (i) % 2 * LANES)
 #define LANE_ZIP_HIGH(i) (LANE_ZIP_LOW(i) + LANES / 2)
@@ -96,6 +97,10 @@ INLINE void vec_store(real *to, vec value) { memcpy(to, &value, sizeof value); }
 // Each lane takes the value of the lane below it; lane 0 takes the top lane of `below`.
 INLINE vec vec_shift_up(vec below, vec value) {
   return __builtin_shufflevector(below, value, EACH_LANE(LANE_BELOW));
+}
+
+INLINE vec vec_shift_up_two(vec below, vec value) {
+  return __builtin_shufflevector(below, value, EACH_LANE(LANE_TWO_BELOW));
 }
 
 // Each lane takes the value of the lane above it; the top lane takes lane 0 of `above`.
@@ -150,20 +155,38 @@ INLINE vec vec_reduce_each(const vec rows[LANES], bool sum) {
 INLINE vec vec_sum_each(const vec rows[LANES]) { return vec_reduce_each(rows, true); }
 INLINE vec vec_largest_each(const vec rows[LANES]) { return vec_reduce_each(rows, false); }
 
-// Transposes LANES vectors in place, by repeated perfect shuffles.
+// Stores 2 * LANES values: a lane of `first`, the same lane of `second`, and so on.
+INLINE void vec_store_pairs(real *to, vec first, vec second) {
+  vec_store(to, __builtin_shufflevector(first, second, EACH_LANE(LANE_ZIP_LOW)));
+  vec_store(to + LANES, __builtin_shufflevector(first, second, EACH_LANE(LANE_ZIP_HIGH)));
+}
+
+// Swaps the lanes of `low` that have this bit in their number with those of `high` that have not.
+// The macros are there because a shuffle needs constant indices.
+INLINE void vec_swap_blocks(vec *low, vec *high, int bit) {
+  vec a = *low, b = *high;
+#define LANE_LOW(i) ((i)&BIT ? (i)-BIT + LANES : (i))
+#define LANE_HIGH(i) ((LANE_LOW(i) + BIT) % (2 * LANES))
+#define SWAP_BLOCKS_IF(size)                                                                       \
+  if (bit == (size)) {                                                                             \
+    enum { BIT = (size) };                                                                         \
+    *low = __builtin_shufflevector(a, b, EACH_LANE(LANE_LOW));                                     \
+    *high = __builtin_shufflevector(a, b, EACH_LANE(LANE_HIGH));                                   \
+  }
+  SWAP_BLOCKS_IF(1)
+  SWAP_BLOCKS_IF(2)
+  SWAP_BLOCKS_IF(4)
+  SWAP_BLOCKS_IF(8)
+}
+
+// Transposes LANES vectors in place.
 INLINE void vec_transpose(vec rows[LANES]) {
   UNROLL
-  for (int round = 1; round < LANES; round *= 2) {
-    vec zipped[LANES];
-    UNROLL
-    for (int i = 0; i < LANES / 2; i++) {
-      vec a = rows[i], b = rows[i + LANES / 2];
-      zipped[2 * i] = __builtin_shufflevector(a, b, EACH_LANE(LANE_ZIP_LOW));
-      zipped[2 * i + 1] = __builtin_shufflevector(a, b, EACH_LANE(LANE_ZIP_HIGH));
-    }
+  for (int bit = LANES / 2; bit > 0; bit /= 2) {
     UNROLL
     for (int i = 0; i < LANES; i++)
-      rows[i] = zipped[i];
+      if (!(i & bit))
+        vec_swap_blocks(&rows[i], &rows[i + bit], bit);
   }
 }
 

@@ -31,6 +31,8 @@ static void random_topology(uint64_t *random, hmm_recipe recipe, tofro_hmm_spec 
     for (int64_t j = 0; j < n; j++) {
       bool exists =
           recipe.density > 0 ? random_uniform(random) < recipe.density : j >= i - 1 && j <= i + 1;
+      if (recipe.reach)
+        exists = j >= i && j <= i + recipe.reach;
       if (exists && !(silent[i] && silent[j] && j >= i))
         matrix[i * n + j] = random_weight(random, recipe.tiny);
     }

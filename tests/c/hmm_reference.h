@@ -7,6 +7,7 @@
 typedef struct {
   int64_t states;
   double density; // the share of edges that exist; 0 makes a band instead
+  int reach;      // if not 0, edges lead only forwards, and at most this far
   double tiny;    // the share of probabilities that are minute
   double silent;  // the share of silent states
   bool has_end;

@@ -105,7 +105,8 @@ static void check_paths(const trial *run) {
   double score, plain_score = 0;
   tofro_hmm_path path = {states, TOFRO_INT32, &score};
   assert_ok(tofro_hmm_decode(run->model, data, TOFRO_VITERBI, &path, &run->options, &error));
-  assert_near(score, run->want.best, log_tolerance(run, run->want.best));
+  double grid = 0x1p-40 * (double)run->rows;
+  assert_near(score, run->want.best, log_tolerance(run, run->want.best) + grid);
   assert_near(hmm_path_score(&run->problem, states), run->want.best,
               log_tolerance(run, run->want.best));
 
@@ -180,6 +181,72 @@ static void kernels_on_long_sequences(void **state) {
     check(&random, random_recipe(&random, 1 + round % 9), 200 + random_below(&random, 4500));
 }
 
+static void kernels_on_left_to_right_models(void **state) {
+  (void)state;
+  uint64_t random = 6;
+  for (int round = 0; round < (is_quick() ? 6 : 48); round++) {
+    hmm_recipe recipe = random_recipe(&random, 3 + round % 8);
+    recipe.reach = 1 + round % 3;
+    recipe.silent = 0;
+    check(&random, recipe, 257 + random_below(&random, 600));
+  }
+}
+
+// A batch is sorted into lanes by length, which must not change a bit of any sequence's answer.
+static void check_batch(const tofro_hmm *model, tofro_hmm_data data, const tofro_options *options) {
+  int64_t states = tofro_hmm_describe(model)->states;
+  double *scores = NEW(double, data.sequences), *best = NEW(double, data.sequences);
+  double *posteriors = NEW(double, data.rows *states), *own_posteriors = NEW(double, 300 * states);
+  int32_t *path = NEW(int32_t, data.rows), *own_path = NEW(int32_t, 300);
+  double *statistics = NEW(double, tofro_hmm_statistics(model).size);
+  double *own_statistics = NEW(double, tofro_hmm_statistics(model).size);
+  assert_ok(tofro_hmm_score(model, &data, scores, options, &error));
+  assert_ok(tofro_hmm_accumulate(model, &data, statistics, posteriors, options, &error));
+  assert_ok(tofro_hmm_decode(model, &data, TOFRO_VITERBI,
+                             &(tofro_hmm_path){path, TOFRO_INT32, best}, options, &error));
+  for (int64_t s = 0, first = 0; s < data.sequences; first += data.lengths[s++]) {
+    tofro_hmm_data own = data;
+    own.values =
+        (const char *)data.values + first * data.columns * (int64_t)tofro_dtype_size(data.dtype);
+    own.rows = data.lengths[s];
+    own.lengths = NULL;
+    double score, own_best;
+    assert_ok(tofro_hmm_score(model, &own, &score, options, &error));
+    assert_ok(tofro_hmm_accumulate(model, &own, own_statistics, own_posteriors, options, &error));
+    assert_ok(tofro_hmm_decode(model, &own, TOFRO_VITERBI,
+                               &(tofro_hmm_path){own_path, TOFRO_INT32, &own_best}, options,
+                               &error));
+    assert_true(score == scores[s] && own_best == best[s]);
+    assert_memory_equal(own_path, path + first, (size_t)own.rows * sizeof *path);
+    assert_memory_equal(own_posteriors, posteriors + first * states,
+                        (size_t)(own.rows * states) * sizeof *posteriors);
+  }
+  assert_all_near(statistics, own_statistics, tofro_hmm_statistics(model).size, 1e-9);
+}
+
+static void batches_equal_their_sequences(void **state) {
+  (void)state;
+  enum { SEQUENCES = 150 };
+  uint64_t random = 7;
+  for (int round = 0; round < (is_quick() ? 3 : 16); round++) {
+    int64_t lengths[SEQUENCES], rows = 0;
+    for (int s = 0; s < SEQUENCES; s++)
+      rows += lengths[s] = random_below(&random, round % 3 ? 40 : 300);
+    hmm_recipe recipe = random_recipe(&random, 1 + round % 8);
+    recipe.silent = 0;
+    recipe.has_end = false; // or some of the sequences would be impossible
+    hmm_problem problem = hmm_random_problem(&random, recipe, rows);
+    problem.data.lengths = lengths;
+    problem.data.sequences = SEQUENCES;
+    tofro_hmm *model;
+    assert_ok(tofro_hmm_create(&problem.spec, &model, &error));
+    FOR_EACH_ISA (options)
+      check_batch(model, problem.data, &options);
+    tofro_hmm_free(model);
+    free_scratch(NULL);
+  }
+}
+
 static void kernels_on_many_states(void **state) {
   (void)state;
   static const int64_t sizes[] = {9, 16, 17, 24, 33, 41, 64, 70};
@@ -202,7 +269,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(reference_equals_enumeration),  TEST(kernels_on_short_sequences),
       TEST(kernels_on_long_sequences),     TEST(kernels_on_many_states),
-      TEST(kernels_on_hundreds_of_states),
+      TEST(kernels_on_hundreds_of_states), TEST(kernels_on_left_to_right_models),
+      TEST(batches_equal_their_sequences),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

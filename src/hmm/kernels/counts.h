@@ -123,15 +123,18 @@ INLINE vec as_plain(wide value) { return vec_scale(value.mantissa, value.exponen
 
 // The edges between a forward state and the backward state that meets it.
 static inline void count_wide_layer(const tofro_hmm *model, chain_parts alpha, chain_parts beta,
-                                    wide per_likelihood, double *totals) {
+                                    wide per_likelihood, double *pairs, double *totals) {
   const hmm_graph *graph = &model->graphs[FORWARD];
   const weight_forms weights = graph->weights;
+  pair_departed(model, graph, alpha, pairs);
   for (int64_t node = 0; node < model->padded; node += LANES) {
     vector_terms terms = terms_into(graph, node);
     wide target = wide_multiply(departed_load(beta, node), per_likelihood);
     for (int64_t k = 0, index = terms.weight; k < terms.count; k++, index += SLICE) {
-      wide source = {terms_fetch(terms, k, alpha.departed_mantissa),
-                     terms_fetch(terms, k, alpha.departed_exponent)};
+      wide source = terms.kind == TERMS_GATHERED
+                        ? gather_source(terms, k, pairs)
+                        : (wide){terms_fetch(terms, k, alpha.departed_mantissa),
+                                 terms_fetch(terms, k, alpha.departed_exponent)};
       add_to(totals + index,
              as_plain(wide_multiply(wide_multiply(source, target), weights_load(weights, index))));
     }
@@ -162,12 +165,12 @@ static inline void count_wide_entries(const tofro_hmm *model, direction way, cha
 
 // The starts, and the edges out of silent nodes before the first row.
 static inline void count_wide_start(const tofro_hmm *model, chain_parts beta, wide per_likelihood,
-                                    hmm_totals totals) {
+                                    double *pairs, hmm_totals totals) {
   const hmm_graph *graph = &model->graphs[FORWARD];
   count_wide_entries(model, FORWARD, beta, per_likelihood,
                      totals.transitions + graph->first_entry_weight);
   if (model->silent)
-    count_wide_layer(model, chain_open(model, graph->entry), beta, per_likelihood,
+    count_wide_layer(model, chain_open(model, graph->entry), beta, per_likelihood, pairs,
                      totals.transitions);
 }
 
@@ -185,18 +188,21 @@ static inline void count_wide(const hmm_block *block, bool has_first, bool has_l
 
   for (int64_t t = 0; t < count; t++)
     count_wide_layer(model, recorded_state(block, FORWARD, t + 1),
-                     recorded_state(block, BACKWARD, count - 1 - t), per_likelihood,
+                     recorded_state(block, BACKWARD, count - 1 - t), per_likelihood, block->pairs,
                      totals.transitions);
   if (has_first)
-    count_wide_start(model, recorded_state(block, BACKWARD, count), per_likelihood, totals);
+    count_wide_start(model, recorded_state(block, BACKWARD, count), per_likelihood, block->pairs,
+                     totals);
   if (has_last)
     count_wide_entries(model, BACKWARD, last_alpha, per_likelihood, totals.ends);
 }
 
-static void count_empty(const tofro_hmm *model, double weight, hmm_totals totals) {
+static void count_empty(const hmm_block *block, double weight, hmm_totals totals) {
+  const tofro_hmm *model = block->model;
   chain_parts alpha = chain_open(model, model->graphs[FORWARD].entry);
   wide per_likelihood = weight_over(weight, wide_exit(model, FORWARD, alpha));
-  count_wide_start(model, chain_open(model, model->graphs[BACKWARD].entry), per_likelihood, totals);
+  count_wide_start(model, chain_open(model, model->graphs[BACKWARD].entry), per_likelihood,
+                   block->pairs, totals);
   count_wide_entries(model, BACKWARD, alpha, per_likelihood, totals.ends);
 }
 

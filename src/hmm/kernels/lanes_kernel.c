@@ -1,5 +1,6 @@
 // The recursions with a strip in each lane, for dense models. Compiled per instruction set. See
 // lanes.h; the proof of exactness is that of plain_steps.h.
+#include "hmm/kernels/lane_rows.h"
 #include "hmm/kernels/posteriors.h"
 #include "hmm/lanes.h"
 
@@ -11,74 +12,54 @@ typedef struct {
   vec *arriving, *departed;
   vec exponent;
   vmask unsafe;
+  ivec unsafe_signs;
 } lane_chains;
-
-typedef struct {
-  int64_t start[LANES], length[LANES], longest;
-  vec lengths;
-} lane_rows;
-
-// --- Between rows and lanes ---
-
-// Steps past a strip's end repeat its last row.
-INLINE void gather_emissions(int64_t nodes, const hmm_block *block, const lane_rows *rows,
-                             vec *to) {
-  const double *emissions = block->emissions.plain;
-  const int64_t *offset = block->offset;
-  const lane_rows own = *rows;
-  for (int64_t t = 0; t < own.longest; t++, to += nodes)
-    for (int64_t first = 0; first < nodes; first += LANES) {
-      vec tile[LANES];
-      UNROLL
-      for (int lane = 0; lane < LANES; lane++)
-        tile[lane] =
-            vec_load(emissions + offset[own.start[lane] + min64(t, own.length[lane] - 1)] + first);
-      vec_transpose(tile);
-      UNROLL
-      for (int i = 0; i < LANES; i++)
-        if (first + i < nodes)
-          to[first + i] = tile[i];
-    }
-}
-
-// Row r of the block goes to table + r * stride; `stride` may be negative.
-INLINE void scatter_rows(int64_t nodes, int64_t padded, const vec *from, const lane_rows *rows,
-                         int64_t t, double *table, int64_t stride) {
-  for (int64_t first = 0; first < padded; first += LANES) {
-    vec tile[LANES];
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-      tile[i] = first + i < nodes ? from[first + i] : vec_splat(0);
-    vec_transpose(tile);
-    UNROLL
-    for (int lane = 0; lane < LANES; lane++)
-      if (t < rows->length[lane])
-        vec_store(table + (rows->start[lane] + t) * stride + first, tile[lane]);
-  }
-}
 
 // --- Steps ---
 
-INLINE void arrive_slice(int targets, int64_t nodes, const double *weights, vmask active,
+// The lanes that a step moves. A constant `all` spares the selections.
+typedef struct {
+  bool all;
+  vmask some;
+} moving_lanes;
+
+INLINE vec if_moving(moving_lanes lanes, vec moved, vec unmoved) {
+  return lanes.all ? moved : vec_select(lanes.some, moved, unmoved);
+}
+
+// is_unsafe as a sign bit. Integer operations leave the multipliers to the sums.
+INLINE ivec unsafe_sign(vec value) {
+  return ((ivec)value - (ivec)vec_splat(PLAIN_SAFE)) & -(ivec)value;
+}
+
+INLINE void arrive_slice(int targets, int64_t nodes, const double *weights, moving_lanes lanes,
                          lane_chains *chains, int64_t first) {
   vec sums[SLICE] = {0};
-  for (int64_t i = 0; i < nodes; i++) {
+  UNROLL
+  for (int j = 0; j < targets; j++)
+    sums[j] = chains->departed[0] * weights[j];
+  for (int64_t i = 1; i < nodes; i++) {
     UNROLL
     for (int j = 0; j < targets; j++)
       sums[j] += chains->departed[i] * weights[i * SLICE + j];
   }
   UNROLL
   for (int j = 0; j < targets; j++) {
-    chains->unsafe |= is_unsafe(sums[j]) & active;
-    chains->arriving[first + j] = vec_select(active, sums[j], chains->arriving[first + j]);
+    chains->unsafe_signs |= unsafe_sign(if_moving(lanes, sums[j], vec_splat(0)));
+    chains->arriving[first + j] = if_moving(lanes, sums[j], chains->arriving[first + j]);
   }
 }
 
-INLINE void rescale(lane_chains *chains, vmask active) {
+INLINE unsigned unsafe_lanes(const lane_chains *chains) {
+  vec signed_one = (vec)((chains->unsafe_signs & INT64_MIN) | (ivec)vec_splat(1));
+  return mask_bits(chains->unsafe | vec_less(signed_one, vec_splat(0)));
+}
+
+INLINE void rescale(lane_chains *chains, moving_lanes lanes) {
   vec largest = vec_splat(PLAIN_FLOOR);
   for (int64_t i = 0; i < chains->nodes; i++)
     largest = vec_max(largest, chains->arriving[i]);
-  vec shift = vec_select(active, vec_exponent(largest) + 1, vec_splat(0));
+  vec shift = if_moving(lanes, vec_exponent(largest) + 1, vec_splat(0));
   vec factor = vec_scale(vec_splat(1), -shift);
   chains->exponent += shift;
   for (int64_t i = 0; i < chains->nodes; i++) {
@@ -87,22 +68,30 @@ INLINE void rescale(lane_chains *chains, vmask active) {
   }
 }
 
-// Lanes that are not active stand still.
-INLINE void step(lane_chains *chains, const hmm_graph *graph, const vec *emissions, vmask active,
-                 int64_t t) {
+INLINE void step(lane_chains *chains, const hmm_graph *graph, const vec *emissions,
+                 moving_lanes lanes, int64_t t) {
   const int64_t nodes = chains->nodes;
   for (int64_t i = 0; i < nodes; i++)
-    chains->departed[i] =
-        vec_select(active, chains->arriving[i] * emissions[i], chains->departed[i]);
+    chains->departed[i] = if_moving(lanes, chains->arriving[i] * emissions[i], chains->departed[i]);
   if (nodes < SLICE) {
-    arrive_slice((int)nodes, nodes, graph->weights.plain, active, chains, 0);
+    arrive_slice((int)nodes, nodes, graph->weights.plain, lanes, chains, 0);
   } else {
     for (int64_t first = 0; first < nodes; first += SLICE)
       arrive_slice(SLICE, min64(nodes, graph->dense_sources),
-                   graph->weights.plain + first * graph->dense_sources, active, chains, first);
+                   graph->weights.plain + first * graph->dense_sources, lanes, chains, first);
   }
   if (t % STEPS_BETWEEN_RESCALING == 0)
-    rescale(chains, active);
+    rescale(chains, lanes);
+}
+
+// Step t of the strips, in which those that have no such row stand still.
+INLINE void step_strips(lane_chains *chains, const hmm_graph *graph, const vec *emissions,
+                        const lane_rows *rows, int64_t t) {
+  if (t < rows->shortest)
+    step(chains, graph, emissions, (moving_lanes){.all = true}, t);
+  else
+    step(chains, graph, emissions,
+         (moving_lanes){.some = vec_less(vec_splat((double)t), rows->lengths)}, t);
 }
 
 INLINE vmask lanes_in(unsigned bits) {
@@ -135,21 +124,10 @@ typedef struct {
   vec *entered;            // the chains' arrivals at the strips' starts
 } group_run;
 
-static lane_rows rows_of(const strip_group *group) {
-  lane_rows rows = {0};
-  for (int lane = 0; lane < LANES; lane++) { // spare lanes copy the first strip
-    rows.start[lane] = group->start[lane < group->count ? lane : 0];
-    rows.length[lane] = group->length[lane < group->count ? lane : 0];
-    rows.lengths[lane] = (double)rows.length[lane];
-    rows.longest = max64(rows.longest, rows.length[lane]);
-  }
-  return rows;
-}
-
 // Returns the plain form of the state that enters in a direction, in the block's work space.
 static plain_state entering_state(const group_run *run, direction way, bool *fits) {
   const hmm_block *block = run->block;
-  plain_state state = {(vec *)block->work, (vec *)(block->work + block->model->padded), 0};
+  plain_state state = plain_in_work(block);
   *fits =
       plain_from_wide(block->model, chain_open(block->model, run->group->entering[way]), &state);
   return state;
@@ -163,7 +141,7 @@ INLINE void enter(const group_run *run, lane_chains *chains, direction way) {
   for (int64_t i = 0; i < chains->nodes; i++)
     chains->arriving[i] = chains->departed[i] = vec_splat(i < run->block->model->emitting);
   if (group->warm_up > 0) {
-    lane_rows early = {.longest = group->warm_up};
+    lane_rows early = {.shortest = group->warm_up, .longest = group->warm_up};
     for (int lane = 0; lane < LANES; lane++) {
       int64_t start =
           run->rows.start[lane] + (way == FORWARD ? -group->warm_up : run->rows.length[lane]);
@@ -171,9 +149,11 @@ INLINE void enter(const group_run *run, lane_chains *chains, direction way) {
       early.length[lane] = group->warm_up;
     }
     vec *emissions = way == FORWARD ? run->alphas : run->emissions;
-    gather_emissions(chains->nodes, run->block, &early, emissions);
+    gather_emissions(chains->nodes, run->block->emissions.plain, run->block->offset, &early,
+                     emissions);
     for (int64_t t = 0; t < group->warm_up; t++)
-      step(chains, graph, emissions + row_at_step(group->warm_up, way, t) * chains->nodes, all, t);
+      step(chains, graph, emissions + row_at_step(group->warm_up, way, t) * chains->nodes,
+           (moving_lanes){.all = true}, t);
     normalise(chains, all);
   }
   bool fits;
@@ -186,6 +166,7 @@ INLINE void enter(const group_run *run, lane_chains *chains, direction way) {
   }
   chains->exponent = vec_select(entered, vec_splat(state.exponent), vec_splat(0));
   chains->unsafe = fits ? lanes_in(0) : entered;
+  chains->unsafe_signs = (ivec){0};
 }
 
 // Compares what each strip ends in with what the next one guessed, and reports the group's ends.
@@ -222,17 +203,14 @@ INLINE void note_likelihoods(const group_run *run, lane_chains *chains) {
   vec logs =
       wide_log((wide){vec_max(total, vec_splat(PLAIN_SAFE)),
                       chains->exponent + vec_select(ends, vec_splat(rest.exponent), vec_splat(0))});
-  for (int lane = 0; lane < group->count; lane++) {
+  for (int lane = 0; lane < group->rows.count; lane++) {
     double log_scale = 0;
     for (direction way = FORWARD; way <= BACKWARD; way++)
       log_scale += group->is_entered[way] >> lane & 1
                        ? *chain_open(block->model, group->entering[way]).log_scale
                        : 0;
-    vec peaks = {0};
-    for (int64_t t = 0; !block->from_table && t < group->length[lane]; t += LANES)
-      peaks += vec_load_first(block->peaks + group->start[lane] + t,
-                              min64(LANES, group->length[lane] - t), vec_splat(0));
-    group->log_likelihood[lane] = logs[lane] + (log_scale + vec_sum(peaks));
+    group->log_likelihood[lane] =
+        logs[lane] + (log_scale + strip_log_scale(block, &run->rows, lane));
   }
 }
 
@@ -265,7 +243,7 @@ INLINE void run_backward(const group_run *run, lane_chains *chains, vec *joint, 
       scatter_rows(nodes, padded, joint, &rows, t, leaving, stride);
       scatter_rows(nodes, padded, chains->departed, &rows, t, last_departed, -stride);
     }
-    step(chains, &graph, emissions, active, t);
+    step_strips(chains, &graph, emissions, &rows, t);
   }
 }
 
@@ -273,7 +251,7 @@ INLINE unsigned run_nodes(int64_t nodes, bool small, hmm_block *block, strip_gro
                           record_mode mode, vec *scratch) {
   const unsigned every_strip = ~0U;
   const bool guesses = group->warm_up > 0;
-  group_run run = {block, group, rows_of(group)};
+  group_run run = {block, group, rows_of(&group->rows)};
   vec own[5][SLICE]; // for a small model, these stay in registers
   run.entered = scratch;
   run.emissions = scratch + (small ? 3 : 8) * nodes;
@@ -292,25 +270,24 @@ INLINE unsigned run_nodes(int64_t nodes, bool small, hmm_block *block, strip_gro
   }
 
   const hmm_graph graph = block->model->graphs[FORWARD];
-  gather_emissions(nodes, block, &run.rows, run.emissions);
+  gather_emissions(nodes, block->emissions.plain, block->offset, &run.rows, run.emissions);
   for (int64_t t = 0; t < run.rows.longest; t++) {
     for (int64_t i = 0; mode != RECORD_NOTHING && i < nodes; i++)
       run.alphas[t * nodes + i] = alpha.arriving[i] * run.emissions[t * nodes + i];
-    step(&alpha, &graph, run.emissions + t * nodes,
-         vec_less(vec_splat((double)t), run.rows.lengths), t);
+    step_strips(&alpha, &graph, run.emissions + t * nodes, &run.rows, t);
   }
   note_likelihoods(&run, &alpha);
-  if (guesses && (mask_bits(alpha.unsafe) || !check_guesses(&run, &alpha, run.entered, FORWARD)))
+  if (guesses && (unsafe_lanes(&alpha) || !check_guesses(&run, &alpha, run.entered, FORWARD)))
     return every_strip;
   if (mode == RECORD_NOTHING)
-    return mask_bits(alpha.unsafe);
+    return unsafe_lanes(&alpha);
 
   block->passes[FORWARD].wide = false;
   run_backward(&run, &beta, small ? own[4] : scratch + 7 * nodes, mode);
   normalise(&beta, lanes_in(every_strip));
   if (guesses && !check_guesses(&run, &beta, run.entered + nodes, BACKWARD))
     return every_strip;
-  return mask_bits(alpha.unsafe | beta.unsafe);
+  return unsafe_lanes(&alpha) | unsafe_lanes(&beta);
 }
 
 static unsigned run(hmm_block *block, strip_group *group, record_mode mode, double *scratch) {

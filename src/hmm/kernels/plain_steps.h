@@ -92,6 +92,10 @@ typedef struct {
   double exponent;
 } plain_state;
 
+INLINE plain_state plain_in_work(const hmm_block *block) {
+  return (plain_state){(vec *)block->work, (vec *)(block->work + block->model->padded), 0};
+}
+
 INLINE vmask is_unsafe(vec value) {
   return vec_less(vec_splat(0), value) & vec_less(value, vec_splat(PLAIN_SAFE));
 }
@@ -205,7 +209,7 @@ static inline void plain_to_wide(const tofro_hmm *model, const plain_state *from
 static inline int64_t plain_run(hmm_block *block, direction way, const double *from, double *to,
                                 record_mode mode) {
   const tofro_hmm *model = block->model;
-  plain_state state = {(vec *)block->work, (vec *)(block->work + model->padded), 0};
+  plain_state state = plain_in_work(block);
   if (model->silent || !plain_from_wide(model, chain_open(model, from), &state))
     return 0;
   THIS_EMISSIONS.need(block, FORM_PLAIN);

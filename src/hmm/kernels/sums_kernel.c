@@ -38,6 +38,11 @@ static void advance(hmm_block *block, direction way, const double *from, double 
   set_bookkeeping(block, to, log_scale, is_wide);
 }
 
+static bool needs_wide(hmm_block *block, const double *state) {
+  plain_state plain = plain_in_work(block);
+  return !plain_from_wide(block->model, chain_open(block->model, state), &plain);
+}
+
 static double log_likelihood(hmm_block *block, const double *forward, const double *backward) {
   THIS_EMISSIONS.need(block, FORM_WIDE);
   chain_parts alpha = chain_open(block->model, forward), beta = chain_open(block->model, backward);
@@ -87,7 +92,7 @@ static chain_parts predict(const hmm_block *block, const double *state, int64_t 
     memcpy(later.departed_exponent, later.arriving_exponent,
            (size_t)model->padded * sizeof(double));
     if (step < ahead)
-      wide_arrive(model, &model->graphs[FORWARD], later, true);
+      wide_arrive(model, &model->graphs[FORWARD], later, block->pairs, true);
   }
   return later;
 }
@@ -122,6 +127,7 @@ static void logs(const double *mantissa, const double *exponent, int64_t length,
 const hmm_sums_kernel FOR_THIS_ISA(tofro_hmm_sums) = {
     .enter = wide_enter,
     .advance = advance,
+    .needs_wide = needs_wide,
     .log_likelihood = log_likelihood,
     .log_exit = log_exit,
     .join = join,

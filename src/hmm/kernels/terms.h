@@ -69,6 +69,22 @@ INLINE wide departed_load(chain_parts state, int64_t node) {
   return wide_load(state.departed_mantissa, state.departed_exponent, node);
 }
 
+// If the graph gathers, lays the departed values out as gather_source reads them.
+INLINE void pair_departed(const tofro_hmm *model, const hmm_graph *graph, chain_parts state,
+                          double *pairs) {
+  for (int64_t node = 0; graph->gathers && node < model->width; node += LANES) {
+    wide value = departed_load(state, node);
+    vec_store_pairs(pairs + 2 * node, value.mantissa, value.exponent);
+  }
+}
+
+INLINE wide gather_source(vector_terms terms, int64_t term, const double *pairs) {
+  wide source;
+  vec_gather_pairs(pairs, terms.sources + term * SLICE + terms.lane, &source.mantissa,
+                   &source.exponent);
+  return source;
+}
+
 // The block's row at a step of a pass, and the other way about.
 INLINE int64_t row_at_step(int64_t count, direction way, int64_t step) {
   return way == FORWARD ? step : count - 1 - step;

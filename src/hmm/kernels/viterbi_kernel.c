@@ -3,32 +3,8 @@
 // Scores are logs on a grid of 2^-40 and stay near 0, so their sums are exact: equal paths tie
 // whatever the order of their factors, and the lowest-numbered predecessor wins.
 #include "hmm/kernels/plain_steps.h"
-
-typedef struct {
-  vec score;
-  ivec source;
-} choice;
-
-// On a tie, `first`.
-INLINE choice better(choice first, choice second) {
-  vmask wins = vec_less(first.score, second.score);
-  return (choice){vec_max(first.score, second.score),
-                  (ivec)vec_select(wins, (vec)second.source, (vec)first.source)};
-}
-
-INLINE choice no_choice(void) { return (choice){vec_splat(-INFINITY), {0}}; }
-
-INLINE void store_pointers(void *row, int64_t bytes, int64_t node, ivec sources) {
-  typedef uint8_t narrow __attribute__((vector_size(LANES)));
-  typedef int32_t broad __attribute__((vector_size(4 * LANES)));
-  if (bytes == 1) {
-    narrow pointers = __builtin_convertvector(__builtin_convertvector(sources, broad), narrow);
-    memcpy((uint8_t *)row + node, &pointers, sizeof pointers);
-  } else {
-    broad pointers = __builtin_convertvector(sources, broad);
-    memcpy((int32_t *)row + node, &pointers, sizeof pointers);
-  }
-}
+#include "hmm/kernels/viterbi_diagonals.h"
+#include "hmm/kernels/viterbi_lanes.h"
 
 // --- Few states, in registers ---
 
@@ -52,14 +28,9 @@ INLINE void run_small(int sources, const hmm_block *block, double *scores, uint8
       for (int i = 0; i < sources; i++)
         ways[i] = (choice){lane_spread(departed, i) + vec_load(weights + i * SLICE + v * LANES),
                            (ivec){0} + i};
-      UNROLL
-      for (int left = sources / 2; left > 0; left /= 2) {
-        UNROLL
-        for (int i = 0; i < left; i++)
-          ways[i] = better(ways[2 * i], ways[2 * i + 1]);
-      }
-      arriving[v] = ways[0].score;
-      store_pointers(pointers, 1, v * LANES, ways[0].source);
+      choice best = best_of(ways, sources);
+      arriving[v] = best.score;
+      store_pointers(pointers, 1, v * LANES, best.source);
     }
   }
   UNROLL
@@ -211,19 +182,18 @@ static double advance(hmm_block *block, double *scores, void *pointers) {
   int64_t pointer_stride = pointers ? model->padded * row.pointer_bytes : 0;
   if (pointers)
     row.pointers = pointers;
-  switch (graph_shape(model)) {
-  case 2:
+  if (model->rising_diagonals == 2)
+    run_diagonals(2, block, scores, row.pointers, pointer_stride);
+  else if (model->rising_diagonals == MOST_DIAGONALS)
+    run_diagonals(MOST_DIAGONALS, block, scores, row.pointers, pointer_stride);
+  else if (graph_shape(model) == 2)
     run_small(2, block, scores, row.pointers, pointer_stride);
-    break;
-  case 4:
+  else if (graph_shape(model) == 4)
     run_small(4, block, scores, row.pointers, pointer_stride);
-    break;
-  case SLICE:
+  else if (graph_shape(model) == SLICE)
     run_small(SLICE, block, scores, row.pointers, pointer_stride);
-    break;
-  default:
+  else
     run_any(block, row, pointer_stride);
-  }
   return shift_best_to_zero(scores, model->padded) + block->log_scale;
 }
 
@@ -243,4 +213,5 @@ static double finish(hmm_block *block, const double *scores, int32_t *node) {
   return best + block->log_scale;
 }
 
-const hmm_viterbi_kernel FOR_THIS_ISA(tofro_hmm_viterbi) = {enter, advance, finish};
+const hmm_viterbi_kernel FOR_THIS_ISA(tofro_hmm_viterbi) = {enter, advance, finish, run_strips,
+                                                            LANES};

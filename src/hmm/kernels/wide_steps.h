@@ -49,13 +49,24 @@ INLINE wide wide_sum_terms(vector_terms terms, terms_kind kind, weight_forms wei
   return (wide){sum, exponent};
 }
 
-INLINE wide wide_arrivals(const hmm_graph *graph, chain_parts state, int64_t node) {
+// Gathering costs far more than aligning twice, so mantissa and exponent are fetched once,
+// together.
+INLINE wide wide_sum_gathered(vector_terms terms, weight_forms weights, const double *pairs) {
+  wide sum = wide_multiply(gather_source(terms, 0, pairs), weights_load(weights, terms.weight));
+  for (int64_t k = 1; k < terms.count; k++)
+    sum = wide_add(sum, wide_multiply(gather_source(terms, k, pairs),
+                                      weights_load(weights, terms.weight + k * SLICE)));
+  return sum;
+}
+
+INLINE wide wide_arrivals(const hmm_graph *graph, chain_parts state, const double *pairs,
+                          int64_t node) {
   vector_terms terms = terms_into(graph, node);
   if (terms.kind == TERMS_ONE_SOURCE)
     return wide_sum_terms(terms, TERMS_ONE_SOURCE, graph->weights, state);
   if (terms.kind == TERMS_CONSECUTIVE)
     return wide_sum_terms(terms, TERMS_CONSECUTIVE, graph->weights, state);
-  return wide_sum_terms(terms, TERMS_GATHERED, graph->weights, state);
+  return wide_sum_gathered(terms, graph->weights, pairs);
 }
 
 INLINE void clear_departed(chain_parts state, int64_t first, int64_t end) {
@@ -63,15 +74,16 @@ INLINE void clear_departed(chain_parts state, int64_t first, int64_t end) {
     wide_store(state.departed_mantissa, state.departed_exponent, node, wide_zero());
 }
 
-// Completes a chain state whose emitting nodes have departed.
+// Completes a chain state whose emitting nodes have departed. `pairs` is scratch for pair_departed.
 INLINE void wide_arrive(const tofro_hmm *model, const hmm_graph *graph, chain_parts state,
-                        bool normalise) {
+                        double *pairs, bool normalise) {
   if (model->silent) {
     clear_departed(state, model->width - SLICE, model->width);
     wide_close_silent(model, graph, state, false);
   }
+  pair_departed(model, graph, state, pairs);
   for (int64_t node = 0; node < model->padded; node += LANES) {
-    wide arriving = wide_arrivals(graph, state, node);
+    wide arriving = wide_arrivals(graph, state, pairs, node);
     if (normalise) { // which also keeps a zero's exponent from sinking without end
       arriving = wide_normalise(arriving);
       arriving.exponent = vec_max(arriving.exponent, vec_splat(ZERO_EXPONENT));
@@ -80,16 +92,17 @@ INLINE void wide_arrive(const tofro_hmm *model, const hmm_graph *graph, chain_pa
   }
 }
 
-static inline void wide_enter(const tofro_hmm *model, direction way, double *memory) {
+static inline void wide_enter(const tofro_hmm *model, direction way, double *memory, double *work) {
   const hmm_graph *graph = &model->graphs[way];
   chain_parts state = chain_open(model, memory);
   memset(memory, 0, (size_t)chain_size(model) * sizeof *memory);
   clear_departed(state, 0, model->width);
   wide_close_silent(model, graph, state, true);
+  pair_departed(model, graph, state, work);
   for (int64_t node = 0; node < model->padded; node += LANES) {
     wide arriving = weights_load(graph->weights, graph->first_entry_weight + node);
     if (model->silent)
-      arriving = wide_normalise(wide_add(arriving, wide_arrivals(graph, state, node)));
+      arriving = wide_normalise(wide_add(arriving, wide_arrivals(graph, state, work, node)));
     wide_store(state.arriving_mantissa, state.arriving_exponent, node, arriving);
   }
 }
@@ -103,6 +116,7 @@ static inline double *wide_run(hmm_block *block, direction way, double *state, b
       .silent = block->model->silent, .padded = block->model->padded, .width = block->model->width};
   const hmm_graph graph = block->model->graphs[way];
   const weight_forms emissions = block->emissions;
+  double *pairs = block->pairs;
   const int64_t count = block->count, *offsets = block->offset;
   for (int64_t step = 0; step < count; step++) {
     int64_t offset = offsets[row_at_step(count, way, step)];
@@ -112,7 +126,7 @@ static inline double *wide_run(hmm_block *block, direction way, double *state, b
     for (int64_t node = 0; node < sizes.padded; node += LANES)
       wide_store(to.departed_mantissa, to.departed_exponent, node,
                  wide_multiply(arriving_load(from, node), weights_load(emissions, offset + node)));
-    wide_arrive(&sizes, &graph, to,
+    wide_arrive(&sizes, &graph, to, pairs,
                 (step + 1) % WIDE_STEPS_BETWEEN_NORMALISING == 0 || step + 1 == count);
   }
   return state;
