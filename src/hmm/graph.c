@@ -124,20 +124,29 @@ static int64_t merge_lanes(incoming_edges in, int64_t slice, int slope, int64_t 
   }
 }
 
+// Where a node's edge to itself is among its incoming ones, or their end if it has none.
+static int64_t find_loop(incoming_edges in, int64_t node) {
+  int64_t i = in.first[node];
+  while (i < in.first[node + 1] && in.source[i] != node)
+    i++;
+  return i;
+}
+
 static slice_terms choose_terms(incoming_edges in, int64_t slice, int64_t width) {
   enum { CONSECUTIVE_COST = 3, ONE_SOURCE_COST = 2, GATHER_COST = 5 };
-  int64_t most = 0;
+  int64_t most = 0, most_others = 0;
   bool overhangs = false; // whether a diagonal would be read from outside the nodes
   for (int64_t lane = 0, node = slice * SLICE; lane < SLICE; lane++, node++) {
     int64_t first = in.first[node], end = in.first[node + 1];
     most = max64(most, end - first);
+    most_others = max64(most_others, end - first - (find_loop(in, node) < end));
     overhangs |=
         first < end && (in.source[first] < lane || in.source[end - 1] - lane > width - SLICE);
   }
   int64_t sources = merge_lanes(in, slice, 0, NULL, NULL);
   int64_t diagonals = overhangs ? sources : merge_lanes(in, slice, 1, NULL, NULL);
   if (most * GATHER_COST < min64(sources * ONE_SOURCE_COST, diagonals * CONSECUTIVE_COST))
-    return (slice_terms){.kind = TERMS_GATHERED, .count = most};
+    return (slice_terms){.kind = TERMS_GATHERED, .loops_first = most_others < most, .count = most};
   if (diagonals * CONSECUTIVE_COST < sources * ONE_SOURCE_COST)
     return (slice_terms){.kind = TERMS_CONSECUTIVE, .count = diagonals};
   return (slice_terms){.kind = TERMS_ONE_SOURCE, .count = sources};
@@ -204,6 +213,17 @@ static void fill_dense(tofro_hmm *model, hmm_graph *graph, direction way) {
   }
 }
 
+static void order_gathered(incoming_edges in, int64_t slice, bool loops_first, int64_t *sources,
+                           int64_t *term_of) {
+  for (int64_t lane = 0, node = slice * SLICE; lane < SLICE; lane++, node++) {
+    sources[lane] = node;
+    for (int64_t i = in.first[node], next = loops_first; i < in.first[node + 1]; i++) {
+      term_of[i] = loops_first && in.source[i] == node ? 0 : next++;
+      sources[term_of[i] * SLICE + lane] = in.source[i];
+    }
+  }
+}
+
 static void fill_slice(tofro_hmm *model, hmm_graph *graph, incoming_edges in, int64_t slice,
                        int64_t *term_of) {
   slice_terms *terms = &graph->slices[slice];
@@ -212,15 +232,13 @@ static void fill_slice(tofro_hmm *model, hmm_graph *graph, incoming_edges in, in
   if (!sources)
     return;
   terms->sources = sources;
-  if (!gathered)
+  if (gathered)
+    order_gathered(in, slice, terms->loops_first, sources, term_of);
+  else
     merge_lanes(in, slice, terms->kind == TERMS_CONSECUTIVE, sources, term_of);
   for (int64_t lane = 0, node = slice * SLICE; lane < SLICE; lane++, node++)
-    for (int64_t i = in.first[node]; i < in.first[node + 1]; i++) {
-      int64_t term = gathered ? i - in.first[node] : term_of[i];
-      if (gathered)
-        sources[term * SLICE + lane] = in.source[i];
-      place_weight(model, graph, in.edge[i], (terms->first + term) * SLICE + lane);
-    }
+    for (int64_t i = in.first[node]; i < in.first[node + 1]; i++)
+      place_weight(model, graph, in.edge[i], (terms->first + term_of[i]) * SLICE + lane);
 }
 
 static void fill_silent(tofro_hmm *model, hmm_graph *graph, incoming_edges in, direction way) {

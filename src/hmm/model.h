@@ -38,7 +38,8 @@ typedef enum {
 
 typedef struct {
   terms_kind kind;
-  int64_t first, count;   // among the graph's terms; each lane's sources rise from term to term
+  bool loops_first; // if gathered: the first term is the nodes themselves, and needs no gathering
+  int64_t first, count;   // among the graph's terms; a lane's other sources rise from term to term
   const int64_t *sources; // one per term, or SLICE per term if gathered
 } slice_terms;
 

@@ -235,3 +235,36 @@ def test_symbols_in_every_form():
         model.score(["sun", "hail"])
     with pytest.raises(ValueError, match="lengths sum to 2, but the data have 3"):
         model.score([0, 1, 2], [1, 1])
+
+
+def tied_edges(kind, random):
+    if kind == "dense":
+        return np.ones((7, 7), bool)
+    if kind == "scattered":
+        return np.eye(200, dtype=bool) | np.eye(200, dtype=bool)[
+            random.integers(0, 200, (2, 200))
+        ].any(0)
+    return np.triu(np.tri(8, k=2 if kind == "skips" else 1, dtype=bool))
+
+
+@pytest.mark.parametrize("length", [30, 301])
+@pytest.mark.parametrize("kind", ["dense", "left to right", "skips", "scattered"])
+def test_ties_go_to_the_lowest_predecessor_in_every_kernel(kind, length):
+    random = np.random.default_rng(5)
+    edges = tied_edges(kind, random)
+    states, transitions = len(edges), edges / 8
+    ends = 1 - transitions.sum(1)
+    likes = random.integers(0, 2, states)
+    model = HMM.categorical(
+        np.full(states, 1 / states), transitions, np.where(np.eye(2)[likes], 0.75, 0.25), end=ends
+    )
+    x = random.integers(0, 2, length)
+    matches, pointers = (likes == x[0]).astype(int), []
+    for symbol in x[1:]:
+        ways = np.where(edges, matches[:, None], -1)
+        pointers.append(ways.argmax(0))
+        matches = ways.max(0) + (likes == symbol)
+    path = [np.argmax(matches * np.log(3) + np.log(ends))]
+    for row in reversed(pointers):
+        path.append(row[path[-1]])
+    assert_array_equal(model.viterbi(x)[1], path[::-1])

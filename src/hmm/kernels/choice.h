@@ -16,6 +16,13 @@ INLINE choice better(choice first, choice second) {
                   (ivec)vec_select(wins, (vec)second.source, (vec)first.source)};
 }
 
+// On a tie, the one with the lower source.
+INLINE choice better_or_lower(choice a, choice b) {
+  ivec b_is_lower = b.source < a.source;
+  return (choice){vec_max(a.score, b.score),
+                  (better(b, a).source & b_is_lower) | (better(a, b).source & ~b_is_lower)};
+}
+
 INLINE choice no_choice(void) { return (choice){vec_splat(-INFINITY), {0}}; }
 
 // The first best of a power of two of ways, by a tournament that uses them up.

@@ -79,8 +79,8 @@ INLINE void plain_arrive_sparse(int64_t vectors, const hmm_graph *graph, const d
   for (int64_t v = 0; v < vectors; v++) {
     vector_terms terms = terms_into(graph, v * LANES);
     const double *weights = graph->weights.plain + terms.weight;
-    vec sum = {0};
-    for (int64_t k = 0; k < terms.count; k++)
+    vec sum = terms.loops_first ? vec_load(departed + v * LANES) * vec_load(weights) : vec_splat(0);
+    for (int64_t k = terms.loops_first; k < terms.count; k++)
       sum += terms_fetch(terms, k, departed) * vec_load(weights + k * SLICE);
     arriving[v] = sum;
   }

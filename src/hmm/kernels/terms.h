@@ -12,6 +12,7 @@ enum { SLICE_VECTORS = SLICE / LANES };
 // The terms of the vector of nodes that starts at `node`.
 typedef struct {
   terms_kind kind;
+  bool loops_first;
   int64_t count;
   int64_t weight; // of the first term; the others follow SLICE apart
   int64_t lane;   // where the vector starts in its slice
@@ -21,8 +22,8 @@ typedef struct {
 INLINE vector_terms terms_into(const hmm_graph *graph, int64_t node) {
   const slice_terms *terms = &graph->slices[(uint64_t)node / SLICE];
   int64_t lane = SLICE_VECTORS == 1 ? 0 : node & (SLICE - 1);
-  return (vector_terms){terms->kind, terms->count, terms->first * SLICE + lane, lane,
-                        terms->sources};
+  return (vector_terms){terms->kind, terms->loops_first, terms->count, terms->first * SLICE + lane,
+                        lane,        terms->sources};
 }
 
 INLINE vec terms_fetch(vector_terms terms, int64_t term, const double *values) {

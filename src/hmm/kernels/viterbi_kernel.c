@@ -101,10 +101,13 @@ INLINE choice best_term(const hmm_graph *graph, const double *departed, int64_t 
   vector_terms terms = terms_into(graph, node);
   const double *weights = graph->weights.log + terms.weight;
   choice best = no_choice();
-  for (int64_t k = 0; k < terms.count; k++)
+  for (int64_t k = terms.loops_first; k < terms.count; k++)
     best = better(best, (choice){terms_fetch(terms, k, departed) + vec_load(weights + k * SLICE),
                                  terms_nodes(terms, k)});
-  return best;
+  if (!terms.loops_first)
+    return best;
+  return better_or_lower(
+      best, (choice){vec_load(departed + node) + vec_load(weights), ivec_lane_numbers() + node});
 }
 
 INLINE void arrive_sparse(const tofro_hmm *model, const hmm_graph *graph, viterbi_row row) {

@@ -51,8 +51,10 @@ INLINE wide wide_sum_terms(vector_terms terms, terms_kind kind, weight_forms wei
 
 // Gathering costs far more than aligning twice, so mantissa and exponent are fetched once,
 // together.
-INLINE wide wide_sum_gathered(vector_terms terms, weight_forms weights, const double *pairs) {
-  wide sum = wide_multiply(gather_source(terms, 0, pairs), weights_load(weights, terms.weight));
+INLINE wide wide_sum_gathered(vector_terms terms, weight_forms weights, const double *pairs,
+                              wide own) {
+  wide sum = wide_multiply(terms.loops_first ? own : gather_source(terms, 0, pairs),
+                           weights_load(weights, terms.weight));
   for (int64_t k = 1; k < terms.count; k++)
     sum = wide_add(sum, wide_multiply(gather_source(terms, k, pairs),
                                       weights_load(weights, terms.weight + k * SLICE)));
@@ -66,7 +68,7 @@ INLINE wide wide_arrivals(const hmm_graph *graph, chain_parts state, const doubl
     return wide_sum_terms(terms, TERMS_ONE_SOURCE, graph->weights, state);
   if (terms.kind == TERMS_CONSECUTIVE)
     return wide_sum_terms(terms, TERMS_CONSECUTIVE, graph->weights, state);
-  return wide_sum_gathered(terms, graph->weights, pairs);
+  return wide_sum_gathered(terms, graph->weights, pairs, departed_load(state, node));
 }
 
 INLINE void clear_departed(chain_parts state, int64_t first, int64_t end) {
