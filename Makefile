@@ -19,7 +19,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 all:
-	@tools/need gcc g++ cmake libjansson-dev libcsv-dev zlib1g-dev
+	@tools/need gcc g++ cmake libjansson-dev zlib1g-dev
 	@echo "Building in $(BUILD)/"
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 	@cmake --build $(BUILD) -j $(JOBS) >/dev/null

@@ -41,6 +41,7 @@ data_request hmm_request(const command_line *line, const tofro_hmm *model) {
                           .known = option_text(line, "known"),
                           .weights = option_text(line, "weights"),
                           .split_gaps = option_integer(line, "split-n", 0, 1),
+                          .options = line->library,
                           .has_symbols = has_symbols,
                           .symbol_code = symbol_code,
                           .state_number = state_number,

@@ -58,6 +58,14 @@ void *allocate(int64_t count, size_t size) {
   return memory;
 }
 
+void expect_bytes(buffer *to, double bytes) {
+  buffer grown = *to;
+  if (bytes > (double)to->capacity && buffer_reserve(&grown, (size_t)bytes)) {
+    *to = grown;
+    tofro_memory_advise_huge(to->data, to->capacity);
+  }
+}
+
 char *keep_text(const char *text, size_t bytes) {
   static pool kept;
   char *copy = have(POOL_ZEROS(&kept, char, (int64_t)bytes + 1));

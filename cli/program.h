@@ -35,6 +35,9 @@ void *have(void *memory);
 void *allocate(int64_t count, size_t size);
 #define ALLOCATE(type, count) ((type *)allocate(count, sizeof(type)))
 
+// Makes room for about as much as a buffer will take, in huge pages. Nothing fails if it cannot.
+void expect_bytes(buffer *to, double bytes);
+
 // A copy that lasts as long as the program.
 char *keep_text(const char *text, size_t bytes);
 

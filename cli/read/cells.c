@@ -1,71 +1,120 @@
 #include "read/cells.h"
 
-#include <csv.h>
 #include <strings.h>
 
+// The cutting is our own, and in place, because libcsv alone takes longer than pandas does in all.
 typedef struct {
-  cell_grid grid;
-  int64_t line, row_line; // of the parser, and of the row in progress
-  int64_t row_start;      // its first cell
-  bool after_return;
+  char *at;
+  int64_t line;
+  char separator;
 } cutter;
 
-static void take_cell(void *text, size_t length, void *context) {
-  cutter *work = context;
-  const char *cell = text ? text : "";
-  work->after_return = false;
-  for (size_t i = 0; i < length; i++) // quoted line ends
-    work->line += cell[i] == '\n' || (cell[i] == '\r' && (i + 1 == length || cell[i + 1] != '\n'));
-  for (; length > 0 && *cell == ' '; length--)
-    cell++;
-  while (length > 0 && cell[length - 1] == ' ')
-    length--;
-  if (length == 0 && work->grid.separator == ' ')
-    return;
-  BUFFER_PUSH(&work->grid.starts, work->grid.texts.size);
-  buffer_add(&work->grid.texts, cell, length);
-  buffer_add_byte(&work->grid.texts, '\0');
+static bool ends_cell(const cutter *work, char byte) {
+  return byte == work->separator || byte == '\n' || byte == '\r' || byte == '\0';
 }
 
-static void end_row(int terminator, void *context) {
-  cutter *work = context;
-  int64_t cells = BUFFER_COUNT(&work->grid.starts, size_t);
-  if (cells > work->row_start) {
-    cell_row row = {work->row_line, work->row_start};
-    BUFFER_PUSH(&work->grid.rows, row);
-    work->grid.row_count++;
+// Beside a separator of spaces, a tab is text.
+static bool is_padding(const cutter *work, char byte) {
+  return (byte == ' ' || byte == '\t') && byte != work->separator && work->separator != ' ';
+}
+
+static char *skip_padding(const cutter *work, char *at) {
+  while (is_padding(work, *at))
+    at++;
+  return at;
+}
+
+// Eight bytes at a time; it may read that far past the text's NUL.
+static char *find_cell_end(const cutter *work, char *at) {
+  const uint64_t each_byte = UINT64_MAX / 0xff;
+  for (;;) {
+    uint64_t word = little_endian_word(at), other = word ^ (each_byte * (uint8_t)work->separator);
+    // The lowest byte marked is a separator, or at most '\r'.
+    uint64_t marks = ((word - each_byte * ('\r' + 1)) & ~word) | ((other - each_byte) & ~other);
+    marks &= each_byte << 7;
+    if (!marks) {
+      at += sizeof word;
+      continue;
+    }
+    at += __builtin_ctzll(marks) / 8;
+    if (ends_cell(work, *at))
+      return at;
+    at++;
   }
-  work->line += !(terminator == '\n' && work->after_return);
-  work->after_return = terminator == '\r';
-  work->row_line = work->line;
-  work->row_start = cells;
 }
 
-static int is_never_space(unsigned char byte) { return byte == '\0'; }
+// Moves the text of a quoted cell down over its opening quote. Returns its end, or NULL if the
+// quotation never closes. A lone quote that does not end the cell is text.
+static char *unquote(cutter *work) {
+  char *to = work->at;
+  for (char *at = work->at + 1; *at; *to++ = *at++) {
+    if (*at == '"' && at[1] == '"') {
+      at++;
+    } else if (*at == '"' && ends_cell(work, *skip_padding(work, at + 1))) {
+      work->at = skip_padding(work, at + 1);
+      return to;
+    }
+    work->line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+  }
+  return NULL;
+}
 
-// Returns false if a quotation never closes.
-static bool cut(cell_grid *grid, const char *text, size_t bytes, char separator) {
-  cutter work = {.grid = {grid->path, separator}, .line = 1, .row_line = 1};
-  struct csv_parser parser;
-  csv_init(&parser, CSV_REPALL_NL);
-  csv_set_delim(&parser, (unsigned char)separator);
-  csv_set_blk_size(&parser, 1 << 16);
-  if (separator == ' ')
-    csv_set_space_func(&parser, is_never_space);
-  size_t parsed = csv_parse(&parser, text, bytes, take_cell, end_row, &work);
-  parsed += csv_parse(&parser, "\n", 1, take_cell, end_row, &work);
-  // Inside a quotation that line end was no end, and the parser still holds a cell.
-  size_t before = work.grid.texts.size;
-  int64_t open_line = work.row_line;
-  csv_fini(&parser, take_cell, end_row, &work);
-  bool closed = work.grid.texts.size == before;
-  csv_free(&parser);
-  cell_row end = {open_line, BUFFER_COUNT(&work.grid.starts, size_t)};
-  BUFFER_PUSH(&work.grid.rows, end);
-  if (parsed <= bytes || work.grid.rows.failed || work.grid.starts.failed || work.grid.texts.failed)
+// Adds a line's cells, and goes on to the next line. Returns false if a quotation never closes.
+static bool cut_row(cutter *work, buffer *cells) {
+  char ending;
+  bool is_first = true;
+  do {
+    char *start = work->at = skip_padding(work, work->at), *end;
+    bool is_quoted = *start == '"';
+    if (is_quoted)
+      end = unquote(work);
+    else
+      end = work->at = find_cell_end(work, start);
+    if (!end)
+      return false;
+    ending = *work->at;
+    work->at += ending == '\r' && work->at[1] == '\n' ? 2 : ending != '\0';
+    while (end > start && (end[-1] == ' ' || (!is_quoted && is_padding(work, end[-1]))))
+      end--;
+    *end = '\0';
+    while (*start == ' ')
+      start++;
+    bool is_blank_line = is_first && !is_quoted && (!ending || ending != work->separator);
+    if (*start || !(is_blank_line || work->separator == ' '))
+      BUFFER_PUSH(cells, start);
+    is_first = false;
+  } while (ending && ending == work->separator);
+  work->line++;
+  return true;
+}
+
+// Returns false if a quotation never closes. The row after the last then has its line.
+static bool cut(cell_grid *grid, char *text) {
+  enum { ROWS_THAT_FORETELL = 4096 };
+  cutter work = {text, 1, grid->separator};
+  cell_row row = {1, 0};
+  bool closed = true;
+  while (*work.at && (closed = cut_row(&work, &grid->cells))) {
+    if (BUFFER_COUNT(&grid->cells, char *) > row.first_cell) {
+      BUFFER_PUSH(&grid->rows, row);
+      if (++grid->row_count == ROWS_THAT_FORETELL) {
+        double growth = 1.1 * (double)grid->texts.size / (double)(work.at - text);
+        expect_bytes(&grid->rows, growth * (double)grid->rows.size);
+        expect_bytes(&grid->cells, growth * (double)grid->cells.size);
+      }
+    }
+    row = (cell_row){work.line, BUFFER_COUNT(&grid->cells, char *)};
+  }
+  BUFFER_PUSH(&grid->rows, row);
+  if (grid->rows.failed || grid->cells.failed)
     fail(grid->path, "out of memory");
-  *grid = work.grid;
   return closed;
+}
+
+// Makes the bytes safe for find_cell_end.
+static char *padded_text(buffer *bytes) {
+  memset(have(buffer_reserve(bytes, sizeof(uint64_t))), 0, sizeof(uint64_t));
+  return bytes->data;
 }
 
 // The share of the later rows that have one same width, if that is over 1. Titles come early.
@@ -91,8 +140,9 @@ static char find_separator(const char *path, const char *text, size_t bytes) {
   for (const char *separator = "\t;,| "; *separator; separator++) {
     if (!memchr(text, *separator, (size_t)(end - text)))
       continue;
-    cell_grid sample = {.path = path};
-    cut(&sample, text, (size_t)(end - text), *separator);
+    cell_grid sample = {.path = path, .separator = *separator};
+    buffer_add(&sample.texts, text, (size_t)(end - text));
+    cut(&sample, padded_text(&sample.texts));
     double share = regularity(&sample);
     cells_free(&sample);
     if (share >= (*separator == ' ' ? 0.9 : 0.5))
@@ -102,28 +152,27 @@ static char find_separator(const char *path, const char *text, size_t bytes) {
 }
 
 cell_grid cells_read(source *from) {
-  const char *text = source_text(from);
-  size_t bytes = strlen(text);
-  bytes -= bytes > 0 && text[bytes - 1] == 0x1a; // DOS's end of file
-  char separator;
-  if (strncasecmp(text, "sep=", 4) == 0 && text[4] && strcspn(text + 5, "\r\n") == 0 &&
-      bytes >= 5) {
-    separator = text[4]; // Excel's way to say it
-    text += 5;
-    bytes -= 5;
-  } else {
-    separator = find_separator(from->path, text, bytes);
-  }
-  cell_grid grid = {.path = from->path};
-  if (!cut(&grid, text, bytes, separator))
-    fail(from->path, "line %" PRId64 ": a quotation never closes", row_line(&grid, grid.row_count));
-  free(from->bytes.data);
+  const char *after_mark = source_text(from);
+  size_t first = (size_t)(after_mark - from->bytes.data);
+  cell_grid grid = {.path = from->path, .texts = from->bytes};
   from->bytes = (buffer){0};
+  if (grid.texts.size > 0 && grid.texts.data[grid.texts.size - 1] == 0x1a) // DOS's end of file
+    grid.texts.size--;
+  char *text = padded_text(&grid.texts) + first;
+  if (strncasecmp(text, "sep=", 4) == 0 && text[4] && !strchr("\r\n", text[4]) &&
+      strcspn(text + 5, "\r\n") == 0) {
+    grid.separator = text[4]; // Excel's way to say it
+    text += 5;
+  } else {
+    grid.separator = find_separator(from->path, text, grid.texts.size - first);
+  }
+  if (!cut(&grid, text))
+    fail(from->path, "line %" PRId64 ": a quotation never closes", row_line(&grid, grid.row_count));
   return grid;
 }
 
 void cells_free(cell_grid *grid) {
   free(grid->texts.data);
-  free(grid->starts.data);
+  free(grid->cells.data);
   free(grid->rows.data);
 }

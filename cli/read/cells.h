@@ -13,13 +13,13 @@ typedef struct {
 typedef struct {
   const char *path;
   char separator; // a space stands for any run of spaces; 0 if there is one column
-  buffer texts;   // each cell, trimmed, with a NUL after it
-  buffer starts;  // of size_t: where each cell is in the texts
+  buffer texts;   // the file, with each cell trimmed and ended by a NUL in place
+  buffer cells;   // of char *
   buffer rows;    // of cell_row, and one more
   int64_t row_count;
 } cell_grid;
 
-// It frees the source's bytes.
+// It takes over the source's bytes.
 cell_grid cells_read(source *from);
 void cells_free(cell_grid *grid);
 
@@ -36,9 +36,8 @@ static inline int64_t row_width(const cell_grid *grid, int64_t row) {
 static inline const char *cell_at(const cell_grid *grid, int64_t row, int64_t column) {
   if (column >= row_width(grid, row))
     return "";
-  return grid->texts.data +
-         BUFFER_ITEMS(&grid->starts,
-                      size_t)[BUFFER_ITEMS(&grid->rows, cell_row)[row].first_cell + column];
+  return BUFFER_ITEMS(&grid->cells,
+                      char *)[BUFFER_ITEMS(&grid->rows, cell_row)[row].first_cell + column];
 }
 
 #endif

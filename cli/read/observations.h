@@ -12,6 +12,7 @@ typedef struct {
   text_list names, keep;
   const char *group_by, *known, *weights;
   int64_t split_gaps; // sequences are cut at runs of this many Ns; 0 for never
+  tofro_options options;
 
   // For a column of symbols, the code of one, or -1. With `learn` it may add a symbol it has not
   // met.

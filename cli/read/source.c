@@ -3,6 +3,7 @@
 #include "text/unicode.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READ_BYTES = 1 << 18 };
@@ -39,6 +40,9 @@ bool source_read_more(source *from) {
 }
 
 void source_read_all(source *from) {
+  struct stat file;
+  if (from->file && stat(from->path, &file) == 0)
+    expect_bytes(&from->bytes, (double)file.st_size + READ_BYTES);
   while (source_read_more(from)) {
   }
 }

@@ -190,11 +190,13 @@ typedef enum { DATA_ROW, HEADING_ROW, TITLE_ROW } row_kind;
 static row_kind kind_of_row(const table *made, const table_hints *hints, int64_t row) {
   const cell_grid *grid = &made->grid;
   int64_t values = 0, words = 0, value_columns = 0, filled = filled_cells(grid, row);
+  bool has_fraction = false;
   for (int64_t column = 0; column < made->width; column++) {
     const char *text = cell_at(grid, row, column);
     if (!made->holds_values[column])
       continue;
     value_columns++;
+    has_fraction |= is_number(text) && strpbrk(text, ".,");
     values += is_value(hints, text);
     words += !is_value(hints, text) && !is_missing_mark(text);
   }
@@ -204,8 +206,9 @@ static row_kind kind_of_row(const table *made, const table_hints *hints, int64_t
     return TITLE_ROW;
   if (numbers_the_columns(made, row))
     return HEADING_ROW;
-  if (words < values ||
-      (words == 0 && value_columns > 0 && (filled > 1 || made->width == 1 || values > 0)))
+  // Headings may be whole numbers, but a row is rather bad data, and reported, than dropped.
+  if ((values > 0 && words <= values) || has_fraction ||
+      (words == 0 && value_columns > 0 && (filled > 1 || made->width == 1)))
     return DATA_ROW;
   bool is_narrow = made->width > 1 && filled < max64(2, (made->width + 1) / 2) &&
                    !(made->width == 2 && !*cell_at(grid, row, 0));

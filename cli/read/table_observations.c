@@ -1,4 +1,5 @@
 // A table as the data of an HMM: picks the columns, gathers the groups and reads the cells.
+#include "base/parallel.h"
 #include "decimal.h"
 #include "read/observations.h"
 
@@ -171,15 +172,42 @@ static double read_symbol(const table_data *work, int64_t row, int64_t c) {
   return (double)code;
 }
 
+enum { ROWS_PER_TASK = 4096 };
+
+typedef struct {
+  const table_data *work;
+  const bool *has_symbols;
+  double *values;
+} number_job;
+
+// Leaves NaN for all but plain numbers, since only the main thread may fail.
+static void numbers_task(void *context, int64_t task, int worker) {
+  (void)worker;
+  const number_job *job = context;
+  const table_data *work = job->work;
+  int64_t first = task * ROWS_PER_TASK, end = min64(first + ROWS_PER_TASK, work->row_count);
+  double *next = job->values + first * work->column_count;
+  for (int64_t i = first; i < end; i++)
+    for (int64_t c = 0; c < work->column_count; c++, next++)
+      if (job->has_symbols[c] ||
+          !table_parse_number(&work->table,
+                              cell_at(&work->table.grid, work->rows[i], work->columns[c]), next))
+        *next = NAN;
+}
+
 static double *read_values(const table_data *work) {
   const data_request *request = work->request;
   double *values = ALLOCATE(double, work->row_count * work->column_count), *next = values;
   bool *has_symbols = ALLOCATE(bool, work->column_count);
   for (int64_t c = 0; c < work->column_count; c++)
     has_symbols[c] = request->has_symbols(request->context, c);
+  tofro_parallel_for(tofro_parallel_threads(&request->options),
+                     divide_up(work->row_count, ROWS_PER_TASK), numbers_task,
+                     &(number_job){work, has_symbols, values});
   for (int64_t i = 0; i < work->row_count; i++)
-    for (int64_t c = 0; c < work->column_count; c++)
-      *next++ = has_symbols[c] ? read_symbol(work, work->rows[i], c)
+    for (int64_t c = 0; c < work->column_count; c++, next++)
+      if (isnan(*next))
+        *next = has_symbols[c] ? read_symbol(work, work->rows[i], c)
                                : table_number(&work->table, work->rows[i], work->columns[c]);
   free(has_symbols);
   return values;

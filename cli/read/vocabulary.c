@@ -93,6 +93,8 @@ static bool looks_like_json(const char *text) {
 tofro_vocabulary *read_vocabulary(const char *path, int64_t classes, int64_t blank) {
   source from = source_open(path);
   char *text = source_text(&from);
+  if (!looks_like_json(text) && looks_like_json(text + strcspn(text, "\r\n")))
+    fail(path, "line 1 comes before what looks like JSON; remove it");
   json_t *root = looks_like_json(text) ? json_parse(path, text) : NULL;
   text_list tokens = root ? tokens_of_json(path, root) : tokens_of_lines(path, text, classes);
   tofro_vocabulary *vocabulary;

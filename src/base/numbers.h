@@ -31,6 +31,13 @@ static inline int64_t integer_at(tofro_integers array, int64_t index) {
   return ((const uint8_t *)array.data)[index];
 }
 
+// Eight bytes, the first as the lowest.
+static inline uint64_t little_endian_word(const void *bytes) {
+  uint64_t word;
+  memcpy(&word, bytes, sizeof word);
+  return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? word : __builtin_bswap64(word);
+}
+
 static inline uint32_t float_bits(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);

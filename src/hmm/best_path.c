@@ -125,10 +125,7 @@ static inline __attribute__((always_inline)) int32_t trace_back_as(tofro_dtype d
     // for the row before.
     uint64_t bit = 8 * (uint64_t)node;
     for (int64_t t = steps - 1; t >= 0; t--) {
-      uint64_t row;
-      memcpy(&row, narrow + t * SLICE, sizeof row);
-      bit = 8 * (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? row : __builtin_bswap64(row)) >>
-            bit % 64;
+      bit = 8 * little_endian_word(narrow + t * SLICE) >> bit % 64;
       path_store(&path, first + t, state_of[bit % 64 / 8]);
     }
     return (int32_t)(bit % 64 / 8);

@@ -46,13 +46,26 @@ void tofro_unicode_add(buffer *to, int32_t character) {
     buffer_add_byte(to, (char)(0x80 | (character >> (6 * more) & 0x3f)));
 }
 
+enum { PLAIN_RUN = 64 };
+
+// Whether that many bytes are ASCII, and none is NUL. The loop has no exit, so that it vectorises.
+static bool is_plain_run(const char *text) {
+  unsigned char others = 0;
+  for (int i = 0; i < PLAIN_RUN; i++)
+    others |= (signed char)text[i] <= 0;
+  return !others;
+}
+
 const char *tofro_unicode_find_invalid(const char *text, size_t bytes) {
   for (const char *end = text + bytes; text < end;) {
-    const char *place = text;
-    if ((signed char)*text > 0)
-      text++;
-    else if (tofro_unicode_next(&text) <= 0)
-      return place;
+    const char *run_end = end - text < PLAIN_RUN ? end : text + PLAIN_RUN;
+    if (run_end < end && is_plain_run(text))
+      text = run_end;
+    while (text < run_end) {
+      const char *place = text;
+      if (tofro_unicode_next(&text) <= 0)
+        return place;
+    }
   }
   return NULL;
 }
