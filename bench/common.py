@@ -7,16 +7,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
 import tofro
 
+Call = Callable[[], object]
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("TOFRO_BUILD", ROOT / "build"))
 
 
-def milliseconds(call: Callable[[], object], budget: float = 0.6) -> float:
+def milliseconds(call: Call, budget: float = 0.6) -> float:
     """The median time of a warm call, of at least 3, and of more while `budget` seconds last."""
     time.sleep(0.05)  # lets the last library's threads stop spinning
     start = time.perf_counter()
@@ -30,6 +34,20 @@ def milliseconds(call: Callable[[], object], budget: float = 0.6) -> float:
         call()
         times.append(time.perf_counter() - start)
     return 1e3 * statistics.median(times)
+
+
+class Case(NamedTuple):
+    name: str
+    peer_ms: float
+    own_ms: float
+
+
+def timed(name: str, peer: Call, own: Call) -> Case:
+    return Case(name, milliseconds(peer, 0.15), milliseconds(own, 0.15))
+
+
+def with_isa(isa: str) -> AbstractContextManager[object]:
+    return mock.patch.dict(os.environ, TOFRO_ISA=isa)
 
 
 def run_measured(*command: object) -> tuple[float, float, str]:
