@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tofro import _arrays, _files, _native, _sequences, _training
+from tofro import _arrays, _files, _native, _sampling, _sequences, _training
 from tofro import emissions as families
 from tofro._arrays import Array
 from tofro._files import StrPath
@@ -396,29 +396,12 @@ class HMM:
             raise ValueError(
                 "the length must not be negative, trials must be positive, and first_state a state"
             )
-        longest = 10**8 // self.columns if length is None else length
-        random, state = _seed(seed), -1 if first_state is None else first_state
-        values, states, done = (
-            np.empty((length or 256, self.columns)),
-            np.empty(length or 256, np.int32),
-            0,
+        state = _sampling.NO_STATE if first_state is None else first_state
+        values, states = _sampling.draw(
+            self._handle, self.columns, length, _seed(seed), trials, state
         )
-        while done < longest and (state != -1 or done == 0):
-            if done == len(states):
-                values, states = np.concatenate([values, values]), np.concatenate([states, states])
-            room = min(len(states) - done, 1 << 20)  # pieces let Ctrl-C through
-            rows, random, state = _native.hmm_sample(
-                self._handle, random, trials, state, room, values[done:], states[done:]
-            )
-            done += rows
-            if rows == 0:
-                break
-        if length is None and state != -1:
-            raise ValueError(f"the sequence has not ended after {done} steps; give a length")
         is_whole = not any(each.family.startswith("gaussian") for each in self.emissions)
-        return values[:done].astype(np.int64) if is_whole else values[:done], states[:done].astype(
-            np.int64
-        )
+        return values.astype(np.int64) if is_whole else values, states
 
     # --- Training ---
 
@@ -451,7 +434,10 @@ class HMM:
         if statistics._layout != self._layout:
             raise ValueError("these statistics are of another model")
         values = _arrays.doubles("the statistics", statistics.values, self._layout[-1:])
-        handle, step = _native.hmm_update(self._handle, values, self._rules(rules))
+        return self._update(values, self._rules(rules))
+
+    def _update(self, statistics: Array, rules: tuple[Any, ...]) -> tuple[Self, Step]:
+        handle, step = _native.hmm_update(self._handle, statistics, rules)
         return self._of(handle), Step(*step)
 
     @classmethod

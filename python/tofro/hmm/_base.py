@@ -51,6 +51,7 @@ class BaseHMM(abc.ABC):
     _family: ClassVar[str]
     # The attribute that each letter of `params` and `init_params` stands for.
     _attributes: ClassVar[dict[str, str]]
+    _prior_follows_statistics: ClassVar[bool] = False
 
     n_components: int
     n_features: Any
@@ -146,14 +147,17 @@ class BaseHMM(abc.ABC):
         return Tags(None, TargetTags(required=False), input_tags=InputTags(allow_nan=True))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return all(hasattr(self, name) for name in self._attributes.values())
+        return all(map(self._has, self._attributes.values()))
+
+    def _has(self, name: str) -> bool:
+        return hasattr(self, name)
 
     # --- To and from a model ---
 
     def to_model(self) -> HMM:
         """The estimator's parameters as a tofro.HMM. It raises ValueError if they are not valid."""
         for name in self._attributes.values():
-            if not hasattr(self, name):
+            if not self._has(name):
                 raise _not_fitted(f"this {type(self).__name__} has no {name}: call fit, or set it")
         states = self.n_components
         start = _arrays.doubles("startprob_", self.startprob_, (states,))
@@ -256,11 +260,11 @@ class BaseHMM(abc.ABC):
     def _letters_to_initialise(self) -> str:
         letters = ""
         for letter, name in self._attributes.items():
-            if letter in self.init_params and hasattr(self, name):
+            if letter in self.init_params and self._has(name):
                 _log.warning(
                     "%s is set, but will be overwritten because init_params holds %r", name, letter
                 )
-            letters += letter if letter in self.init_params or not hasattr(self, name) else ""
+            letters += letter if letter in self.init_params or not self._has(name) else ""
         return letters
 
     def _init(self, X: ArrayLike, lengths: ArrayLike | None = None) -> None:
@@ -324,15 +328,22 @@ class BaseHMM(abc.ABC):
         self._init(data.values, lengths)
         model = self.to_model()
         self._ready_monitor()
-        unused = 0
-        for _ in range(self.n_iter):
-            statistics = model._statistics(data)
-            model, step = model.update(statistics, self._rules(statistics))
+        rules, unused = None, 0
+        is_watched = self.monitor_ is not self._own_monitor[0]
+        try:
+            for _ in range(self.n_iter):
+                statistics = model._statistics(data)
+                if rules is None or self._prior_follows_statistics:
+                    rules = model._rules(self._rules(statistics))
+                model, step = model._update(statistics.values, rules)
+                unused = step.unused_states
+                if is_watched:
+                    self._take(model, self.params)
+                self.monitor_.report(statistics.log_likelihood)
+                if self.monitor_.converged:
+                    break
+        finally:  # Ctrl-C keeps what was learnt
             self._take(model, self.params)
-            unused = step.unused_states
-            self.monitor_.report(statistics.log_likelihood)
-            if self.monitor_.converged:
-                break
         if unused:
             _log.warning("%d of the states got no data, and kept their parameters", unused)
         return self

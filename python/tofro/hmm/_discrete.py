@@ -137,6 +137,7 @@ class PoissonHMM(BaseHMM):
     """An HMM that emits independent counts with rates lambdas_."""
 
     _family = "poisson"
+    _prior_follows_statistics = True
     _attributes: ClassVar = {"s": "startprob_", "t": "transmat_", "l": "lambdas_"}
     lambdas_prior: Any
     lambdas_weight: Any

@@ -34,7 +34,8 @@ class _NormalHMM(BaseHMM):
 
     @property
     def _kind(self) -> Covariance:
-        _arrays.choose("covariance_type", self.covariance_type, list(_KINDS))
+        if self.covariance_type not in _KINDS:
+            _arrays.choose("covariance_type", self.covariance_type, list(_KINDS))
         return _KINDS[self.covariance_type]
 
     @property
@@ -128,6 +129,9 @@ class GaussianHMM(_NormalHMM):
                 f"{self.covariance_type} covars_ must be positive and of the right shape, not {given.shape}"
             )
         self._covars_ = given
+
+    def _has(self, name: str) -> bool:
+        return hasattr(self, "_covars_" if name == "covars_" else name)  # which need not be built
 
     def _shape(self) -> Emission:
         return Emission(self._family, self.n_features, covariance=self._kind)

@@ -7,22 +7,30 @@
 // A step multiplies a mantissa by less than 4 times the terms, so this many cannot overflow it.
 enum { WIDE_STEPS_BETWEEN_NORMALISING = 8 };
 
-// Sums each silent node from those before it. With `entering`, the entry weights count too.
-static inline void wide_close_silent(const tofro_hmm *model, const hmm_graph *graph,
-                                     chain_parts state, bool entering) {
-  const weight_forms weights = graph->weights;
-  for (int64_t s = 0; s < model->silent; s++) {
-    int64_t node = graph->silent_order[s];
-    wide sum =
-        entering ? wide_splat(weights.mantissa, weights.exponent, graph->first_entry_weight + node)
-                 : wide_zero();
-    for (int64_t i = graph->silent_edges[s]; i < graph->silent_edges[s + 1]; i++) {
-      wide source =
-          wide_splat(state.departed_mantissa, state.departed_exponent, graph->silent_sources[i]);
-      wide weight = wide_splat(weights.mantissa, weights.exponent, graph->first_silent_weight + i);
-      sum = wide_add(sum, wide_multiply(source, weight));
+// Sums each silent node from those before it. With `entering`, the entry weights count too. A run
+// of silent nodes is one chain of dependent operations, so it does no more of them than it must.
+INLINE void wide_close_silent(const tofro_hmm *model, const hmm_graph *graph, chain_parts state,
+                              bool entering) {
+  const double *mantissas = graph->weights.mantissa + graph->first_silent_weight;
+  const double *exponents = graph->weights.exponent + graph->first_silent_weight;
+  wide sum = wide_zero();
+  for (int64_t s = 0, node = -1; s < model->silent; s++) {
+    const wide previous = sum;
+    const int64_t previous_node = node, first = graph->silent_edges[s];
+    node = graph->silent_order[s];
+    sum = entering ? wide_splat(graph->weights.mantissa, graph->weights.exponent,
+                                graph->first_entry_weight + node)
+                   : wide_zero();
+    for (int64_t i = first; i < graph->silent_edges[s + 1]; i++) {
+      int64_t from = graph->silent_sources[i];
+      wide source = from == previous_node
+                        ? previous
+                        : wide_splat(state.departed_mantissa, state.departed_exponent, from);
+      wide term = wide_multiply(source, wide_splat(mantissas, exponents, i));
+      sum = i == first && !entering ? term : wide_add(sum, term);
     }
-    sum = wide_normalise(sum);
+    if (__builtin_expect(sum.mantissa[0] > 0x1p64, 0))
+      sum = wide_normalise(sum);
     state.departed_mantissa[node] = sum.mantissa[0];
     state.departed_exponent[node] = sum.exponent[0];
   }
