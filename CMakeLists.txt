@@ -6,6 +6,7 @@ project(tofro VERSION ${version} LANGUAGES C
         DESCRIPTION "The forward-backward algorithm for hidden Markov models and CTC")
 
 option(TOFRO_OPENMP "Use threads, if the compiler has OpenMP" ON)
+option(TOFRO_CUDA "Build the GPU library, which needs nvcc" OFF)
 option(TOFRO_PROGRAM "Build the tofro program, if its libraries are found" ON)
 option(TOFRO_PYTHON "Build the Python modules into the build folder" OFF)
 option(TOFRO_TESTS "Build the C tests, which need cmocka" OFF)
@@ -24,8 +25,10 @@ include(GNUInstallDirs)
 # What all of the project's own code is compiled with.
 add_library(tofro_internal INTERFACE)
 target_include_directories(tofro_internal INTERFACE include src ${PROJECT_BINARY_DIR}/generated)
-target_compile_options(tofro_internal INTERFACE -Wall -Wextra -Wshadow -Wvla -fno-math-errno
-                       -Wno-missing-field-initializers $<$<BOOL:${TOFRO_WERROR}>:-Werror>
+set(warnings -Wall -Wextra -Wshadow -Wvla -Wno-missing-field-initializers
+    $<$<BOOL:${TOFRO_WERROR}>:-Werror>)
+target_compile_options(tofro_internal INTERFACE
+                       "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings};-fno-math-errno>"
                        "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 
 set(tofro_system_libraries m)
@@ -39,8 +42,8 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/*/*/*.c)
 set(kernel_sources ${sources})
-list(FILTER sources EXCLUDE REGEX "_kernel\\.c$|/families/")
-list(FILTER kernel_sources INCLUDE REGEX "_kernel\\.c$|/families/")
+list(FILTER sources EXCLUDE REGEX "_kernel\\.c$|/src/hmm/families/|/src/cuda/")
+list(FILTER kernel_sources INCLUDE REGEX "_kernel\\.c$|/src/hmm/families/")
 
 file(GLOB families CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/hmm/families
      src/hmm/families/*.c)
@@ -72,6 +75,10 @@ if(TOFRO_PROGRAM AND UNIX)
   add_subdirectory(cli)
 endif()
 
+if(TOFRO_CUDA)
+  add_subdirectory(src/cuda)
+endif()
+
 if(SKBUILD OR TOFRO_PYTHON)
   add_subdirectory(python)
 endif()
@@ -82,6 +89,10 @@ endif()
 if(TOFRO_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  # The emulator switches stacks, which sanitizers cannot follow.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_C_FLAGS MATCHES sanitize)
+    add_subdirectory(tests/cuda)
+  endif()
 endif()
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/bench)

@@ -2,20 +2,21 @@
 #   make            build/tofro and the libraries      make test       the tests that need no large peer
 #   make demo       three small real examples          make test-all   every test; downloads PyTorch, JAX
 #   make install    under PREFIX                                       and a speech model
-#   make lint       formatters and analysers           make bench      the benchmarks
+#   make lint       formatters and analysers           make test-gpu   the tests and benchmark on a card
+#   make bench      the benchmarks
 
 BUILD ?= build
 PREFIX ?= /usr/local
 VENV ?= .venv
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PYTHON = $(abspath $(VENV))/bin/python
-C_SOURCES = $(shell find include src cli python tests bench examples -name '*.[ch]' -o -name '*.cpp')
+C_SOURCES = $(shell find include src cli python tests bench examples -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 export PYTHONPATH = $(CURDIR)/python
 export TOFRO_BUILD = $(abspath $(BUILD))
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo install test test-all lint bench with-python clean
+.PHONY: all demo install test test-all test-gpu lint bench with-python clean
 .NOTPARALLEL:
 
 all:
@@ -49,6 +50,10 @@ test: $(VENV)/has-test with-python
 test-all: $(VENV)/has-test $(VENV)/has-peers test
 	@tools/need pocketsphinx-testdata
 	$(PYTHON) -m pytest -q tests/peers
+	$(PYTHON) -m pytest -q tests/cuda
+
+test-gpu:
+	tests/cuda/run
 
 lint: $(VENV)/has-test $(VENV)/has-peers $(VENV)/has-lint with-python
 	@tools/need clang-format clang-tidy libomp-dev

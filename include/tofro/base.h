@@ -28,7 +28,8 @@ typedef enum tofro_status {
   TOFRO_INVALID,    // bad arguments or data
   TOFRO_IMPOSSIBLE, // the data have probability zero, so the question has no answer
   TOFRO_NO_MEMORY,
-  TOFRO_STOPPED, // a callback asked to stop
+  TOFRO_STOPPED,       // a callback asked to stop
+  TOFRO_DEVICE_FAILED, // CUDA refused the work
 } tofro_status;
 
 // A call that fails writes the cause and the place here. Every call accepts NULL for it.

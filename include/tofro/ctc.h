@@ -60,6 +60,8 @@ typedef enum tofro_ctc_item_status {
   TOFRO_CTC_ITEM_INFEASIBLE,
   // NaN, +inf or a negative probability in a frame that counts. Loss NaN, values NaN.
   TOFRO_CTC_ITEM_NOT_A_NUMBER,
+  // Only from cuda.h: a length or a label is out of range. Loss NaN, values NaN.
+  TOFRO_CTC_ITEM_INVALID,
 } tofro_ctc_item_status;
 
 typedef enum tofro_ctc_goal {

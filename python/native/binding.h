@@ -20,6 +20,8 @@ _Static_assert(sizeof(long long) == sizeof(int64_t), "\"L\" parses into int64_t"
 int to_pointer(PyObject *object, void *pointer);
 // To tofro_integers: from None or (array, dtype).
 int to_integers(PyObject *object, void *integers);
+// To tofro_ctc_batch: from the tuple that tofro._arrays.Batch describes.
+int to_batch(PyObject *tuple, void *out);
 
 // An array of a tuple's strings, which it borrows. None gives NULL. Returns false with an
 // exception set.

@@ -1,20 +1,5 @@
-// CTC for Python. A batch is the tuple that tofro._arrays.Batch describes.
+// CTC for Python.
 #include "binding.h"
-
-static int to_batch(PyObject *tuple, void *out) {
-  tofro_ctc_batch *batch = out;
-  *batch = (tofro_ctc_batch){0};
-  int concatenated;
-  if (!PyArg_ParseTuple(tuple, "O&ii(LLL)(LLL)LO&O&O&LpO&", to_pointer, &batch->scores,
-                        &batch->dtype, &batch->input, &batch->items, &batch->frames,
-                        &batch->classes, &batch->strides.item, &batch->strides.frame,
-                        &batch->strides.class_, &batch->blank, to_integers, &batch->frame_counts,
-                        to_pointer, &batch->frame_mask, to_integers, &batch->targets,
-                        &batch->target_capacity, &concatenated, to_integers, &batch->target_counts))
-    return false;
-  batch->targets_concatenated = concatenated;
-  return true;
-}
 
 static PyObject *compute(PyObject *module, PyObject *arguments) {
   (void)module;
@@ -30,6 +15,15 @@ static PyObject *compute(PyObject *module, PyObject *arguments) {
   call_begin(&call, threads);
   return none_if(call_end(&call, tofro_ctc_compute(&batch, (tofro_ctc_goal)goal, &results, NULL,
                                                    &call.options, &call.error)));
+}
+
+static PyObject *check(PyObject *module, PyObject *arguments) {
+  (void)module;
+  tofro_ctc_batch batch;
+  tofro_error error;
+  size_t bytes;
+  return none_if(PyArg_ParseTuple(arguments, "O&", to_batch, &batch) &&
+                 succeeded(tofro_ctc_workspace_bytes(&batch, NULL, &bytes, &error), &error));
 }
 
 static PyObject *trellis(PyObject *module, PyObject *arguments) {
@@ -77,8 +71,7 @@ static PyObject *decode(PyObject *module, PyObject *arguments) {
   return none_if(call_end(&call, tofro_ctc_decode(&batch, &decoding, &call.options, &call.error)));
 }
 
-PyMethodDef ctc_methods[] = {{"ctc_compute", compute, METH_VARARGS, NULL},
-                             {"ctc_trellis", trellis, METH_VARARGS, NULL},
-                             {"ctc_align", align, METH_VARARGS, NULL},
-                             {"ctc_decode", decode, METH_VARARGS, NULL},
-                             {0}};
+PyMethodDef ctc_methods[] = {
+    {"ctc_compute", compute, METH_VARARGS, NULL}, {"ctc_check", check, METH_VARARGS, NULL},
+    {"ctc_trellis", trellis, METH_VARARGS, NULL}, {"ctc_align", align, METH_VARARGS, NULL},
+    {"ctc_decode", decode, METH_VARARGS, NULL},   {0}};

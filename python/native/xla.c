@@ -1,18 +1,4 @@
-// The CTC loss as a handler on XLA's foreign function interface, for JAX.
-//
-// Arguments: logits [..., T, V], frame mask [..., T], labels [..., U], label counts [...].
-// Results: loss [...], and optionally values [..., T, V]. Attributes: blank and goal, as int64.
-#include <Python.h>
-
-#include <stdlib.h>
-#include <tofro/ctc.h>
-#include <xla/ffi/api/c_api.h>
-
-static XLA_FFI_Error *fail(const XLA_FFI_Api *api, XLA_FFI_Error_Code code, const char *message) {
-  XLA_FFI_Error_Create_Args arguments = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, NULL, message,
-                                         code};
-  return api->XLA_FFI_Error_Create(&arguments);
-}
+#include "xla.h"
 
 static tofro_dtype dtype_of(const XLA_FFI_Buffer *buffer) {
   switch (buffer->dtype) {
@@ -36,7 +22,7 @@ static int64_t attribute(const XLA_FFI_CallFrame *frame, int index) {
   return *(const int64_t *)((const XLA_FFI_Scalar *)frame->attrs.attrs[index])->value;
 }
 
-static tofro_ctc_batch batch_of(const XLA_FFI_CallFrame *frame) {
+tofro_ctc_batch xla_batch(const XLA_FFI_CallFrame *frame) {
   const XLA_FFI_Buffer *logits = frame->args.args[0], *mask = frame->args.args[1];
   const XLA_FFI_Buffer *labels = frame->args.args[2], *counts = frame->args.args[3];
   int64_t frames = logits->dims[logits->rank - 2], classes = logits->dims[logits->rank - 1],
@@ -56,35 +42,29 @@ static tofro_ctc_batch batch_of(const XLA_FFI_CallFrame *frame) {
                            .target_counts = {counts->data, dtype_of(counts)}};
 }
 
-static XLA_FFI_Error *execute(const XLA_FFI_CallFrame *frame) {
-  tofro_ctc_batch batch = batch_of(frame);
-  const XLA_FFI_Buffer *loss = frame->rets.rets[0],
-                       *values = frame->rets.size > 1 ? frame->rets.rets[1] : NULL;
-  tofro_ctc_results results = {.loss = calloc((size_t)batch.items + 1, sizeof(double)),
-                               .values = values ? values->data : NULL,
-                               .strides = batch.strides};
-  tofro_error error = {"out of memory"};
-  tofro_status status = results.loss
-                            ? tofro_ctc_compute(&batch, (tofro_ctc_goal)attribute(frame, 1),
-                                                &results, NULL, NULL, &error)
-                            : TOFRO_NO_MEMORY;
-  for (int64_t i = 0; status == TOFRO_OK && i < batch.items; i++)
-    if (loss->dtype == XLA_FFI_DataType_F64)
-      ((double *)loss->data)[i] = results.loss[i];
-    else
-      ((float *)loss->data)[i] = (float)results.loss[i];
-  free(results.loss);
+tofro_ctc_goal xla_goal(const XLA_FFI_CallFrame *frame) {
+  return (tofro_ctc_goal)attribute(frame, 1);
+}
+
+void *xla_values(const XLA_FFI_CallFrame *frame) {
+  return xla_goal(frame) == TOFRO_CTC_LOSS ? NULL : ((XLA_FFI_Buffer *)frame->rets.rets[1])->data;
+}
+
+XLA_FFI_Error *xla_outcome(const XLA_FFI_CallFrame *frame, tofro_status status,
+                           const tofro_error *error) {
   if (status == TOFRO_OK)
     return NULL;
-  return fail(frame->api,
-              status == TOFRO_NO_MEMORY ? XLA_FFI_Error_Code_RESOURCE_EXHAUSTED
-                                        : XLA_FFI_Error_Code_INVALID_ARGUMENT,
-              error.message);
+  XLA_FFI_Error_Code code = status == TOFRO_NO_MEMORY ? XLA_FFI_Error_Code_RESOURCE_EXHAUSTED
+                            : status == TOFRO_INVALID ? XLA_FFI_Error_Code_INVALID_ARGUMENT
+                                                      : XLA_FFI_Error_Code_INTERNAL;
+  XLA_FFI_Error_Create_Args arguments = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, NULL,
+                                         error->message, code};
+  return frame->api->XLA_FFI_Error_Create(&arguments);
 }
 
 static XLA_FFI_Error *handler(XLA_FFI_CallFrame *frame) {
   if (!frame->extension_start || frame->extension_start->type != XLA_FFI_Extension_Metadata)
-    return execute(frame);
+    return xla_execute(frame);
   // A runtime refuses a handler that declares a newer version than its own. This one uses nothing
   // that has changed within the major version, so it declares the older of the two.
   XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)frame->extension_start)->metadata;
@@ -96,10 +76,8 @@ static XLA_FFI_Error *handler(XLA_FFI_CallFrame *frame) {
   return NULL;
 }
 
-PyMODINIT_FUNC PyInit__xla(void); // NOLINT(bugprone-reserved-identifier)
-PyMODINIT_FUNC PyInit__xla(void) {
-  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tofro._xla", NULL, -1};
-  PyObject *module = PyModule_Create(&definition);
+PyObject *xla_module(PyModuleDef *definition) {
+  PyObject *module = PyModule_Create(definition);
   PyObject *capsule = module ? PyCapsule_New((void *)handler, NULL, NULL) : NULL;
   if (!capsule || PyModule_AddObjectRef(module, "ctc", capsule) < 0)
     Py_CLEAR(module);

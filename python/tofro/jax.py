@@ -1,6 +1,7 @@
 """The CTC loss for JAX, in place of optax.ctc_loss. It works under jit, grad and vmap."""
 
 import functools
+import importlib.util
 import warnings
 from typing import Any
 
@@ -21,6 +22,11 @@ except ImportError as error:
 __all__ = ["ctc_loss", "ctc_posteriors"]
 
 jax.ffi.register_ffi_target("tofro_ctc", _xla.ctc, platform="cpu")
+_HAS_CUDA = importlib.util.find_spec("tofro._xla_cuda") is not None
+if _HAS_CUDA:
+    from tofro import _cuda, _xla_cuda
+
+    jax.ffi.register_ffi_target("tofro_ctc_cuda", _xla_cuda.ctc, platform="CUDA")
 
 
 def _on_host(goal: int, blank: int, *arrays: Any) -> list[Any]:
@@ -31,15 +37,45 @@ def _on_host(goal: int, blank: int, *arrays: Any) -> list[Any]:
     return [loss] if goal == _arrays.LOSS else [loss, values.astype(logits.dtype)]
 
 
+def _call(target: str, results: list[Any], goal: int, blank: int, *arrays: jax.Array) -> list[Any]:
+    call = jax.ffi.ffi_call(target, results, vmap_method="broadcast_all")
+    return list(call(*arrays, blank=np.int64(blank), goal=np.int64(goal)))
+
+
+def _on_cuda(results: list[Any], goal: int, blank: int, *arrays: jax.Array) -> list[Any]:
+    """XLA allocates the workspace, as one more result."""
+    logits, _, labels, _ = arrays
+    # Only the sizes count, and whether there is a mask.
+    sizes = _arrays.Batch(
+        0,
+        _arrays.FLOAT32,
+        _arrays.LOGITS,
+        logits.shape,
+        (0, 0, 0),
+        blank,
+        None,
+        np.ones(1),
+        None,
+        labels.shape[-1],
+        False,
+        None,
+    )
+    workspace = jax.ShapeDtypeStruct((_cuda.workspace_bytes(sizes, goal),), jnp.uint8)
+    return _call("tofro_ctc_cuda", [*results, workspace], goal, blank, *arrays)[:-1]
+
+
 def _compute(goal: int, blank: int, logits: jax.Array, *rest: jax.Array) -> Any:
     results = [
         jax.ShapeDtypeStruct(logits.shape[:-2], jnp.promote_types(logits.dtype, jnp.float32))
     ]
     if goal != _arrays.LOSS:
         results.append(jax.ShapeDtypeStruct(logits.shape, logits.dtype))
+    on_cpu = functools.partial(_call, "tofro_ctc", results, goal, blank)
     if jax.default_backend() == "cpu":
-        call = jax.ffi.ffi_call("tofro_ctc", results, vmap_method="broadcast_all")
-        return call(logits, *rest, blank=np.int64(blank), goal=np.int64(goal))
+        return on_cpu(logits, *rest)
+    if _HAS_CUDA and jax.default_backend() == "gpu":
+        on_cuda = functools.partial(_on_cuda, results, goal, blank)
+        return jax.lax.platform_dependent(logits, *rest, cpu=on_cpu, cuda=on_cuda)
     warnings.warn(
         f"tofro has no kernel for {jax.default_backend()}, so the CTC loss runs on the CPU",
         stacklevel=1,

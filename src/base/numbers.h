@@ -6,24 +6,31 @@
 #include <string.h>
 #include <tofro/base.h>
 
+// For functions that a GPU runs too.
+#ifdef __CUDACC__
+#define PORTABLE static inline __host__ __device__
+#else
+#define PORTABLE static inline
+#endif
+
 #define LN2 0.693147180559945309417
 #define LOG2E 1.442695040888963407360
 
-static inline int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-static inline int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+PORTABLE int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
+PORTABLE int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
+PORTABLE int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+PORTABLE int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
 
-static inline bool dtype_is_float(tofro_dtype dtype) {
+PORTABLE bool dtype_is_float(tofro_dtype dtype) {
   return dtype == TOFRO_FLOAT32 || dtype == TOFRO_FLOAT64 || dtype == TOFRO_FLOAT16 ||
          dtype == TOFRO_BFLOAT16;
 }
 
-static inline bool dtype_is_integer(tofro_dtype dtype) {
+PORTABLE bool dtype_is_integer(tofro_dtype dtype) {
   return dtype == TOFRO_INT32 || dtype == TOFRO_INT64 || dtype == TOFRO_UINT8;
 }
 
-static inline int64_t integer_at(tofro_integers array, int64_t index) {
+PORTABLE int64_t integer_at(tofro_integers array, int64_t index) {
   if (array.dtype == TOFRO_INT64)
     return ((const int64_t *)array.data)[index];
   if (array.dtype == TOFRO_INT32)
@@ -38,13 +45,13 @@ static inline uint64_t little_endian_word(const void *bytes) {
   return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? word : __builtin_bswap64(word);
 }
 
-static inline uint32_t float_bits(float value) {
+PORTABLE uint32_t float_bits(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
   return bits;
 }
 
-static inline float float_from_bits(uint32_t bits) {
+PORTABLE float float_from_bits(uint32_t bits) {
   float value;
   memcpy(&value, &bits, sizeof value);
   return value;
@@ -52,22 +59,20 @@ static inline float float_from_bits(uint32_t bits) {
 
 // The 16-bit conversions round to nearest even. They select by bit masks, with no branch, so that
 // loops over them vectorise.
-static inline uint32_t select_bits(bool condition, uint32_t yes, uint32_t no) {
+PORTABLE uint32_t select_bits(bool condition, uint32_t yes, uint32_t no) {
   uint32_t mask = 0U - condition;
   return (yes & mask) | (no & ~mask);
 }
 
-static inline float bfloat16_to_float(uint16_t bits) {
-  return float_from_bits((uint32_t)bits << 16);
-}
+PORTABLE float bfloat16_to_float(uint16_t bits) { return float_from_bits((uint32_t)bits << 16); }
 
-static inline uint16_t bfloat16_from_float(float value) {
+PORTABLE uint16_t bfloat16_from_float(float value) {
   uint32_t bits = float_bits(value);
   uint32_t rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
   return (uint16_t)select_bits((bits & 0x7fffffff) > 0x7f800000, 0x7fc0, rounded);
 }
 
-static inline float float16_to_float(uint16_t bits) {
+PORTABLE float float16_to_float(uint16_t bits) {
   uint32_t magnitude = bits & 0x7fffU;
   uint32_t normal = (magnitude << 13) + ((127U - 15) << 23);
   uint32_t subnormal = float_bits((float)(int32_t)magnitude * 0x1p-24F);
@@ -77,9 +82,9 @@ static inline float float16_to_float(uint16_t bits) {
 }
 
 // The lowest float16, -65504, is how such a tensor is masked: this makes it the -inf beside it.
-static inline uint16_t float16_unmask(uint16_t bits) { return (uint16_t)(bits + (bits == 0xfbff)); }
+PORTABLE uint16_t float16_unmask(uint16_t bits) { return (uint16_t)(bits + (bits == 0xfbff)); }
 
-static inline uint16_t float16_from_float(float value) {
+PORTABLE uint16_t float16_from_float(float value) {
   uint32_t bits = float_bits(value), magnitude = bits & 0x7fffffff;
   uint32_t normal = (magnitude - ((127U - 15) << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;
   // Adding 0.5 leaves the value in units of 2^-24, rounded, in the low bits.

@@ -8,7 +8,7 @@ static bool holds_integers(tofro_integers array) {
   return !array.data || dtype_is_integer(array.dtype);
 }
 
-static tofro_status check_description(const tofro_ctc_batch *batch, tofro_error *error) {
+tofro_status tofro_ctc_check_sizes(const tofro_ctc_batch *batch, tofro_error *error) {
   if (!batch)
     return FAIL_INVALID(error, "the batch is NULL");
   if (batch->items < 0 || batch->frames < 0 || batch->target_capacity < 0)
@@ -26,6 +26,10 @@ static tofro_status check_description(const tofro_ctc_batch *batch, tofro_error 
   if (!holds_integers(batch->targets) || !holds_integers(batch->target_counts) ||
       !holds_integers(batch->frame_counts))
     return FAIL_INVALID(error, "targets and lengths must have an integer type");
+  return TOFRO_OK;
+}
+
+tofro_status tofro_ctc_check_pointers(const tofro_ctc_batch *batch, tofro_error *error) {
   if (batch->items == 0)
     return TOFRO_OK;
   if (!batch->scores && batch->frames > 0)
@@ -34,6 +38,28 @@ static tofro_status check_description(const tofro_ctc_batch *batch, tofro_error 
     return FAIL_INVALID(error, "the targets are NULL");
   if (batch->targets_concatenated && !batch->target_counts.data)
     return FAIL_INVALID(error, "concatenated targets need their lengths");
+  return TOFRO_OK;
+}
+
+tofro_status tofro_ctc_check_goal(tofro_ctc_goal goal, tofro_error *error) {
+  if ((unsigned)goal > TOFRO_CTC_POSTERIORS)
+    return FAIL_INVALID(error, "the goal must be the loss, the gradient or the posteriors");
+  return TOFRO_OK;
+}
+
+tofro_status tofro_ctc_check_results(const tofro_ctc_batch *batch, tofro_ctc_goal goal,
+                                     const void *loss, const void *values, tofro_error *error) {
+  if (!loss && batch->items > 0)
+    return FAIL_INVALID(error, "there is nowhere to put the loss");
+  if (goal != TOFRO_CTC_LOSS && !values && batch->items > 0 && batch->frames > 0)
+    return FAIL_INVALID(error, "there is nowhere to put the gradient or the posteriors");
+  return TOFRO_OK;
+}
+
+tofro_status tofro_ctc_check_workspace(tofro_workspace given, size_t needed, tofro_error *error) {
+  if (!given.data || given.bytes < needed)
+    return FAIL_INVALID(error, "the workspace has %zu bytes, but this batch needs %zu",
+                        given.data ? given.bytes : 0, needed);
   return TOFRO_OK;
 }
 
@@ -84,7 +110,8 @@ static tofro_status check_labels(ctc_item *item, bool wildcards, tofro_error *er
 
 tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, bool wildcards, ctc_item *items,
                                    ctc_shape *largest, tofro_error *error) {
-  TRY(check_description(batch, error));
+  TRY(tofro_ctc_check_sizes(batch, error));
+  TRY(tofro_ctc_check_pointers(batch, error));
   *largest = (ctc_shape){.classes = batch->classes};
   int64_t first_label = 0;
   for (int64_t index = 0; index < batch->items; index++) {
@@ -103,7 +130,7 @@ tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, bool wildcards,
 
 tofro_status tofro_ctc_list_items(const tofro_ctc_batch *batch, bool wildcards, ctc_item **items,
                                   ctc_shape *largest, tofro_error *error) {
-  TRY(check_description(batch, error));
+  TRY(tofro_ctc_check_sizes(batch, error));
   ctc_item *list = calloc((size_t)batch->items + 1, sizeof *list);
   if (!list)
     return FAIL_NO_MEMORY(error);

@@ -24,6 +24,14 @@ typedef struct {
   bool fits; // whether it has enough frames for its labels
 } ctc_item;
 
+// Checks that read nothing that the batch points to, so that they serve a GPU too.
+tofro_status tofro_ctc_check_sizes(const tofro_ctc_batch *batch, tofro_error *error);
+tofro_status tofro_ctc_check_pointers(const tofro_ctc_batch *batch, tofro_error *error);
+tofro_status tofro_ctc_check_goal(tofro_ctc_goal goal, tofro_error *error);
+tofro_status tofro_ctc_check_results(const tofro_ctc_batch *batch, tofro_ctc_goal goal,
+                                     const void *loss, const void *values, tofro_error *error);
+tofro_status tofro_ctc_check_workspace(tofro_workspace given, size_t needed, tofro_error *error);
+
 // Checks the whole batch but for its scores, and gives the largest shape in it. `items`, which may
 // be NULL, receives one entry per item. `wildcards` says whether targets may hold them.
 tofro_status tofro_ctc_check_batch(const tofro_ctc_batch *batch, bool wildcards, ctc_item *items,

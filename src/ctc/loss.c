@@ -202,17 +202,6 @@ static void run_job(loss_job *job) {
     tofro_parallel_for(job->threads, 2 * halved, finish_half_task, job);
 }
 
-static tofro_status check_results(const loss_job *job, tofro_error *error) {
-  if ((unsigned)job->goal > TOFRO_CTC_POSTERIORS)
-    return FAIL_INVALID(error, "the goal must be the loss, the gradient or the posteriors");
-  if (!job->results || (!job->results->loss && job->batch->items > 0))
-    return FAIL_INVALID(error, "there is nowhere to put the loss");
-  if (job->goal != TOFRO_CTC_LOSS && !job->results->values && job->batch->items > 0 &&
-      job->batch->frames > 0)
-    return FAIL_INVALID(error, "there is nowhere to put the gradient or the posteriors");
-  return TOFRO_OK;
-}
-
 static void advise_huge_pages(const loss_job *job) {
   const tofro_ctc_batch *batch = job->batch;
   tofro_ctc_strides strides = job->results->strides;
@@ -237,12 +226,13 @@ tofro_status tofro_ctc_compute(const tofro_ctc_batch *batch, tofro_ctc_goal goal
   loss_job job = {.batch = batch, .goal = goal, .results = results};
   arena memory = {0};
   TRY(plan_job(&job, options, &memory, error));
-  TRY(check_results(&job, error));
+  TRY(tofro_ctc_check_goal(goal, error));
+  if (!results)
+    return FAIL_INVALID(error, "there is nowhere to put the loss");
+  TRY(tofro_ctc_check_results(batch, goal, results->loss, results->values, error));
   void *own = NULL;
   if (workspace) {
-    if (!workspace->data || workspace->bytes < arena_bytes(&memory))
-      return FAIL_INVALID(error, "the workspace has %zu bytes, but this batch needs %zu",
-                          workspace->data ? workspace->bytes : 0, arena_bytes(&memory));
+    TRY(tofro_ctc_check_workspace(*workspace, arena_bytes(&memory), error));
     memory = arena_over(workspace->data);
   } else {
     own = tofro_memory_back_arena(&memory);

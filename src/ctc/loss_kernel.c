@@ -292,12 +292,9 @@ static ctc_verdict meet(void *memory) {
       row_dot(middle_alpha(state, &state->halves[0]), state->halves[0].beta, state->cells);
   state->likelihood_exponent = likelihood.exponent[0];
 
-  // Paths that were flushed to zero or whose exponents were rounded each weigh under 2^-WIDE_RANGE,
-  // and there are at most 3^frames of them. The likelihood must stand clear of their sum.
-  double frames = (double)state->item->shape.frames;
-  double doubt = -WIDE_RANGE + 1.6 * frames + first->headroom + second->headroom + 64;
+  const int64_t frames = state->item->shape.frames;
   const bool is_float32 = REAL_DTYPE == TOFRO_FLOAT32;
-  if (likelihood.exponent[0] < doubt)
+  if (!stands_clear_of_zero(likelihood.exponent[0], frames, first->headroom + second->headroom))
     return (ctc_verdict){.status = TOFRO_CTC_ITEM_INFEASIBLE,
                          .loss = INFINITY,
                          .needs_float64 = is_float32 && state->item->fits};
@@ -314,7 +311,7 @@ static ctc_verdict meet(void *memory) {
   // If one path has all but 1e-6 of the weight at each label, a float's additions drop the others.
   bool too_sure = fabs(input == TOFRO_CTC_PROBS ? loss / 100 : relative) <
                       1e-6 * (double)(state->item->shape.labels + 1) &&
-                  fabs(loss) < 1e-2 * frames;
+                  fabs(loss) < 1e-2 * (double)frames;
   return (ctc_verdict){.loss = loss, .needs_float64 = is_float32 && too_sure};
 }
 

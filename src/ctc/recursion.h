@@ -6,14 +6,11 @@
 #ifndef TOFRO_CTC_RECURSION_H
 #define TOFRO_CTC_RECURSION_H
 
+#include "ctc/cell.h"
 #include "ctc/emissions.h"
 
 // A step can multiply a mantissa by 6, so this many keep alpha * beta far inside a float's range.
 enum { STEPS_BETWEEN_NORMALISING = 16 };
-
-typedef struct {
-  wide blank, label;
-} cell;
 
 typedef struct {
   int64_t first, end;
@@ -65,11 +62,7 @@ INLINE void row_copy(cell *to, const cell *from, cell_range range) {
 
 INLINE void row_normalise(cell *row, cell_range range) {
   for (int64_t j = range.first; j < range.end; j++)
-    row[j] = (cell){wide_normalise(row[j].blank), wide_normalise(row[j].label)};
-}
-
-INLINE cell cell_multiply(cell a, cell b) {
-  return (cell){wide_multiply(a.blank, b.blank), wide_multiply(a.label, b.label)};
+    row[j] = cell_normalise(row[j]);
 }
 
 // The sum of a * b over a whole row, normalised, in every lane.
@@ -80,24 +73,6 @@ static inline wide row_dot(const cell *a, const cell *b, int64_t cells) {
     sum = wide_add(sum, wide_add(product.blank, product.label));
   }
   return wide_spread_sum(sum);
-}
-
-// What arrives in a cell's states from the frame before, without this frame's emission. Cells are
-// taken in rising order, with `below` passed from each to the next and zero at first.
-INLINE cell cell_arrive(cell alpha, vmask may_skip, wide *below) {
-  wide blank = wide_add(alpha.blank, wide_shift_up(*below, alpha.label));
-  *below = alpha.label;
-  return (cell){blank, wide_add(alpha.label, wide_select(may_skip, blank, alpha.blank))};
-}
-
-// The transpose: from beta times the emission at one frame to beta at the frame before. Cells are
-// taken in falling order, with `above` passed from each to the next and zero at first.
-INLINE cell cell_depart(cell weighted, vmask may_skip, wide *above) {
-  wide blank = wide_add(weighted.blank, weighted.label);
-  wide entering = wide_select(may_skip, blank, weighted.blank);
-  wide label = wide_add(weighted.label, wide_shift_down(entering, *above));
-  *above = entering;
-  return (cell){blank, label};
 }
 
 // Turns beta times the emission into beta at the frame before, over a whole row.

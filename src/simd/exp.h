@@ -2,7 +2,11 @@
 #ifndef TOFRO_SIMD_EXP_H
 #define TOFRO_SIMD_EXP_H
 
+#ifdef TOFRO_ISA_WARP
+#include "simd/warp.h"
+#else
 #include "simd/vec.h"
+#endif
 
 // Horner's rule, highest power first.
 #define VEC_POLYNOMIAL(x, terms) vec_polynomial(x, terms, sizeof(terms) / sizeof *(terms))
@@ -13,6 +17,25 @@ INLINE vec vec_polynomial(vec x, const real *terms, size_t count) {
     sum = sum * x + terms[i];
   return sum;
 }
+
+#ifndef VEC_HAS_FMA
+// x - n ln 2 for an integer n near x / ln 2, with no loss from the cancellation.
+INLINE vec vec_reduce_ln2(vec x, vec n) {
+#if TOFRO_REAL_BITS == 32
+  typedef double doubles __attribute__((vector_size(2 * VEC_BYTES)));
+  return __builtin_convertvector(
+      __builtin_convertvector(x, doubles) - __builtin_convertvector(n, doubles) * LN2, vec);
+#else
+  return (x - n * 0x1.62e42f8p-1) - n * 0x1.be8e7bcd5e4f2p-27;
+#endif
+}
+#else
+INLINE vec vec_reduce_ln2(vec x, vec n) {
+  vec high = vec_splat(BY_PRECISION(-0x1.62e43p-1F, -0x1.62e42fefa39efp-1));
+  vec low = vec_splat(BY_PRECISION(0x1.05c61p-29F, -0x1.abc9e3b39803fp-56));
+  return vec_fma(n, low, vec_fma(n, high, x));
+}
+#endif
 
 // The integer nearest to x / ln 2, which must be below 2^(FRACTION_BITS - 1) in size.
 INLINE vec vec_nearest_power(vec x) { return (x * (real)LOG2E + ROUNDING_SHIFT) - ROUNDING_SHIFT; }

@@ -68,25 +68,6 @@ INLINE void ivec_store_bytes(uint8_t *to, ivec values) {
 }
 #endif
 
-#ifndef VEC_HAS_FMA
-// x - n ln 2 for an integer n near x / ln 2, with no loss from the cancellation.
-INLINE vec vec_reduce_ln2(vec x, vec n) {
-#if TOFRO_REAL_BITS == 32
-  typedef double doubles __attribute__((vector_size(2 * VEC_BYTES)));
-  return __builtin_convertvector(
-      __builtin_convertvector(x, doubles) - __builtin_convertvector(n, doubles) * LN2, vec);
-#else
-  return (x - n * 0x1.62e42f8p-1) - n * 0x1.be8e7bcd5e4f2p-27;
-#endif
-}
-#else
-INLINE vec vec_reduce_ln2(vec x, vec n) {
-  vec high = vec_splat(BY_PRECISION(-0x1.62e43p-1F, -0x1.62e42fefa39efp-1));
-  vec low = vec_splat(BY_PRECISION(0x1.05c61p-29F, -0x1.abc9e3b39803fp-56));
-  return vec_fma(n, low, vec_fma(n, high, x));
-}
-#endif
-
 #ifndef VEC_HAS_EXPONENTS
 // value * 2^power for an integer power <= 0 (or a little above). Powers below the type's range
 // may give 0 whatever the value.

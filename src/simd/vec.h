@@ -6,7 +6,7 @@
 #ifndef TOFRO_SIMD_VEC_H
 #define TOFRO_SIMD_VEC_H
 
-#include "base/numbers.h"
+#include "simd/real.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
@@ -25,25 +25,7 @@
 #define FOR_THIS_ISA(name) name##_baseline
 #endif
 
-#if TOFRO_REAL_BITS == 32
-typedef float real;
-typedef int32_t lane_int;
-typedef uint32_t lane_bits;
-#define REAL_DTYPE TOFRO_FLOAT32
-#define BY_PRECISION(single, double_) single
-#else
-typedef double real;
-typedef int64_t lane_int;
-typedef uint64_t lane_bits;
-#define REAL_DTYPE TOFRO_FLOAT64
-#define BY_PRECISION(single, double_) double_
-#endif
-
 #define LANES (VEC_BYTES * 8 / TOFRO_REAL_BITS)
-#define FRACTION_BITS BY_PRECISION(23, 52)
-#define EXPONENT_BIAS BY_PRECISION(127, 1023)
-// Adding this to a small number rounds it to an integer, which then stands in the low bits.
-#define ROUNDING_SHIFT BY_PRECISION(0x1.8p23F, 0x1.8p52)
 
 typedef real vec __attribute__((vector_size(VEC_BYTES)));
 typedef lane_int ivec __attribute__((vector_size(VEC_BYTES)));

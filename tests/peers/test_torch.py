@@ -185,7 +185,7 @@ def test_a_device_with_no_kernel_goes_through_the_cpu_with_one_warning():
     torch._lazy.ts_backend.init()
     x, *rest = problem(torch.float32)
     elsewhere, want = x.detach().to("lazy").requires_grad_(), ctc_loss(x, *rest)
-    with pytest.warns(UserWarning, match="no kernel for lazy") as warnings:
+    with pytest.warns(UserWarning, match="no lazy kernel") as warnings:
         loss, _ = (ctc_loss(elsewhere, *rest) for _ in range(2))
     loss.backward()
     assert len(warnings) == 1 and loss.device.type == "lazy"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tofro import _arrays, _native
-from tofro.torch._tensors import Lengths, integers, make_batch, to_kernel_device
+from tofro.torch._tensors import Lengths, integers, make_batch, to_host
 
 
 def forced_align(
@@ -26,7 +26,7 @@ def forced_align(
         raise ValueError(
             f"log_probs must be B x T x C and targets B x L, not {tuple(log_probs.shape)} and {tuple(targets.shape)}"
         )
-    scores = to_kernel_device(log_probs.detach())
+    scores = to_host(log_probs.detach())
     frame_counts = None if input_lengths is None else integers("input_lengths", input_lengths)
     label_counts = None if target_lengths is None else integers("target_lengths", target_lengths)
     batch = make_batch(

@@ -9,7 +9,7 @@ from torch import Tensor
 from tofro import _native, _sequences, emissions
 from tofro._arrays import Array
 from tofro._model import HMM
-from tofro.torch._tensors import Lengths, integers, to_kernel_device
+from tofro.torch._tensors import Lengths, integers, to_host
 
 
 def _doubles(tensor: Tensor) -> Array:
@@ -113,6 +113,6 @@ def hmm_log_likelihood(
         raise ValueError(f"there must be {items} lengths, each 1 to {frames}")
     edges = [scores.new_zeros(states) if each is None else each for each in (start, end)]
     totals: Tensor = _LogLikelihood.apply(  # type: ignore[no-untyped-call]
-        counts, *map(to_kernel_device, (scores, transitions, *edges))
+        counts, *map(to_host, (scores, transitions, *edges))
     )
     return (totals if emissions.dim() == 3 else totals.squeeze(0)).to(emissions.device)

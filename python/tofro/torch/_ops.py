@@ -51,7 +51,7 @@ def is_half(scores: Tensor) -> bool:
     return scores.dtype in (torch.float16, torch.bfloat16)
 
 
-def _loss_dtype(scores: Tensor) -> torch.dtype:
+def loss_dtype(scores: Tensor) -> torch.dtype:
     return torch.float64 if scores.dtype == torch.float64 else torch.float32
 
 
@@ -87,9 +87,9 @@ def forward(
     if zero_infinity:
         losses[losses == np.inf] = 0
     if problem.reduction == NONE:
-        return torch.from_numpy(losses).to(_loss_dtype(scores)), gradient
+        return torch.from_numpy(losses).to(loss_dtype(scores)), gradient
     total = sum((losses if weights is None else losses * weights).tolist())
-    return torch.scalar_tensor(float(total), dtype=_loss_dtype(scores), device="cpu"), gradient
+    return torch.scalar_tensor(float(total), dtype=loss_dtype(scores), device="cpu"), gradient
 
 
 def _per_item(upstream: Tensor) -> Tensor:
@@ -138,7 +138,7 @@ def _posteriors_op(scores: Tensor, *rest: Any) -> Tensor:
 def _fake_loss(scores: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
     reduction, _, with_gradient = rest[-3:]
     loss = scores.new_empty(
-        scores.shape[1:2] if reduction == NONE else (), dtype=_loss_dtype(scores)
+        scores.shape[1:2] if reduction == NONE else (), dtype=loss_dtype(scores)
     )
     return loss, torch.empty_like(scores) if with_gradient else scores.new_empty(0)
 

@@ -1,5 +1,6 @@
 """How tensors are handed to the C library."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -23,15 +24,16 @@ FLOATS = {
 _warned_devices: set[str] = set()
 
 
-def to_kernel_device(tensor: Tensor) -> Tensor:
-    """The tensor on a device that has a kernel. Gradients flow back through the move."""
+def to_host(tensor: Tensor) -> Tensor:
+    """For work that its own device has no kernel for. Gradients flow back through the move."""
     device = tensor.device.type
     if device in ("cpu", "meta"):
         return tensor
     if not torch.compiler.is_compiling() and device not in _warned_devices:
         _warned_devices.add(device)
         warnings.warn(
-            f"tofro has no kernel for {device} tensors, so they go through the CPU", stacklevel=2
+            f"tofro has no {device} kernel for this, so the tensors go through the CPU",
+            stacklevel=2,
         )
     return tensor.cpu()
 
@@ -50,33 +52,40 @@ def batch_strides(tensor: Tensor) -> tuple[int, int, int]:
     return item, frame, class_
 
 
+def _described(values: Array | Tensor | None) -> _arrays.Integers | None:
+    if isinstance(values, Tensor):
+        return values.data_ptr(), _arrays.INT32 if values.dtype == torch.int32 else _arrays.INT64
+    return None if values is None else (values, _arrays.DTYPES[values.dtype])
+
+
 def make_batch(
     scores: Tensor,
-    labels: Array,
-    frame_counts: Array | None,
-    label_counts: Array | None,
+    labels: Array | Tensor,
+    frame_counts: Array | Tensor | None,
+    label_counts: Array | Tensor | None,
     blank: int,
     input: int,
 ) -> Batch:
-    """For scores of frames x items x classes on the CPU, which must outlive it."""
+    """For scores of frames x items x classes. All that is given must outlive it."""
     frames, items, classes = scores.shape
     if scores.dtype not in FLOATS:
         raise TypeError(f"scores must be float32, float64, float16 or bfloat16, not {scores.dtype}")
     if labels.ndim not in (1, 2) or (labels.ndim == 2 and len(labels) != items):
         raise ValueError(f"targets of shape {labels.shape} do not fit a batch of {items} items")
     for name, counts in (("input_lengths", frame_counts), ("target_lengths", label_counts)):
-        if counts is not None and counts.size != items:
-            raise ValueError(f"{name} has {counts.size} entries, but the batch has {items} items")
+        if counts is not None and math.prod(counts.shape) != items:
+            raise ValueError(
+                f"{name} has {math.prod(counts.shape)} entries, but the batch has {items} items"
+            )
     if (
         labels.ndim == 1
-        and label_counts is not None
-        and 0 <= np.sum(label_counts) < labels.size
+        and isinstance(label_counts, np.ndarray)
+        and 0 <= label_counts.sum() < len(labels)
         and items > 1
     ):
         raise ValueError(
-            f"the target lengths sum to {np.sum(label_counts)}, but there are {labels.size} concatenated labels"
+            f"the target lengths sum to {label_counts.sum()}, but there are {len(labels)} concatenated labels"
         )
-    types = _arrays.DTYPES
     return Batch(
         scores.data_ptr(),
         FLOATS[scores.dtype],
@@ -84,10 +93,10 @@ def make_batch(
         (items, frames, classes),
         batch_strides(scores),
         blank,
-        None if frame_counts is None else (frame_counts, types[frame_counts.dtype]),
+        _described(frame_counts),
         None,
-        (labels, types[labels.dtype]),
+        _described(labels),
         labels.shape[-1],
         labels.ndim == 1,
-        None if label_counts is None else (label_counts, types[label_counts.dtype]),
+        _described(label_counts),
     )
