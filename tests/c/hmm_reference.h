@@ -7,12 +7,12 @@
 typedef struct {
   int64_t states;
   double density; // the share of edges that exist; 0 makes a band instead
-  int reach;      // if not 0, edges lead only forwards, and at most this far
   double tiny;    // the share of probabilities that are minute
   double silent;  // the share of silent states
   bool has_end;
   bool categorical; // else the data are scores, `spread` apart
   double spread;
+  int reach; // if not 0, edges lead only forwards, and at most this far
 } hmm_recipe;
 
 typedef struct {

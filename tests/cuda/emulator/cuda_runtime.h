@@ -8,7 +8,7 @@
 #include <cstring>
 #include <functional>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, misc-non-private-member-variables-in-classes)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -67,7 +67,7 @@ inline double __hiloint2double(int high, int low) {
   memcpy(&value, &bits, sizeof value);
   return value;
 }
-// NOLINTEND(bugprone-reserved-identifier, misc-non-private-member-variables-in-classes)
+// NOLINTEND(bugprone-reserved-identifier)
 
 using cudaStream_t = void *;
 using cudaError_t = const char *;
