@@ -37,6 +37,12 @@ TOFRO_API tofro_status tofro_cuda_ctc_compute(const tofro_ctc_batch *batch, tofr
                                               tofro_workspace workspace, void *stream,
                                               tofro_error *error);
 
+// Multiplies each item's values by its scale, for an upstream gradient that is known only later.
+// An item whose scale is 1 costs no pass over its values. Only the batch's sizes and type are used.
+TOFRO_API tofro_status tofro_cuda_ctc_rescale(const tofro_ctc_batch *batch,
+                                              const tofro_cuda_ctc_results *results, void *stream,
+                                              tofro_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -44,10 +44,25 @@ static PyObject *compute(PyObject *module, PyObject *arguments) {
   return none_if(is_queued(status, &error));
 }
 
+static PyObject *rescale(PyObject *module, PyObject *arguments) {
+  (void)module;
+  tofro_ctc_batch batch;
+  tofro_cuda_ctc_results results = {0};
+  void *stream;
+  if (!PyArg_ParseTuple(arguments, "O&O&O&", to_batch, &batch, to_pointer, &results.scale,
+                        to_pointer, &stream))
+    return NULL;
+  results.values = (void *)batch.scores;
+  results.strides = batch.strides;
+  tofro_error error;
+  return none_if(is_queued(tofro_cuda_ctc_rescale(&batch, &results, stream, &error), &error));
+}
+
 PyMODINIT_FUNC PyInit__cuda(void); // NOLINT(bugprone-reserved-identifier)
 PyMODINIT_FUNC PyInit__cuda(void) {
   static PyMethodDef methods[] = {{"workspace_bytes", workspace_bytes, METH_VARARGS, NULL},
                                   {"compute", compute, METH_VARARGS, NULL},
+                                  {"rescale", rescale, METH_VARARGS, NULL},
                                   {0}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tofro._cuda", NULL, -1, methods};
   return PyModule_Create(&definition);

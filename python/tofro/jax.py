@@ -39,7 +39,9 @@ def _on_host(goal: int, blank: int, *arrays: Any) -> list[Any]:
 
 def _call(target: str, results: list[Any], goal: int, blank: int, *arrays: jax.Array) -> list[Any]:
     call = jax.ffi.ffi_call(target, results, vmap_method="broadcast_all")
-    return list(call(*arrays, blank=np.int64(blank), goal=np.int64(goal)))
+    loss, *rest = call(*arrays, blank=np.int64(blank), goal=np.int64(goal))
+    # Under shard_map, this empty sum tells JAX that the loss differs between shards as the logits do.
+    return [loss + arrays[0][:, :0].sum((1, 2), loss.dtype), *rest]
 
 
 def _on_cuda(results: list[Any], goal: int, blank: int, *arrays: jax.Array) -> list[Any]:

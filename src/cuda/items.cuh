@@ -22,6 +22,10 @@ INLINE int32_t class_at(const cuda_job &job, const cuda_item &item, int32_t posi
                                 : (int32_t)job.batch.blank;
 }
 
+INLINE int32_t emission_slots(const cuda_job &job, const cuda_item &item) {
+  return job.emissions_by_class ? (int32_t)job.batch.classes : item.labels + 1;
+}
+
 INLINE int32_t emission_slot(const cuda_job &job, const cuda_item &item, int32_t position) {
   return job.emissions_by_class ? class_at(job, item, position) : position;
 }

@@ -18,9 +18,10 @@
 extern "C" {
 #endif
 
-typedef struct {
-  double *mantissa, *exponent;
-} wide_array;
+// Aligned, so that it takes one load.
+typedef struct __attribute__((aligned(16))) {
+  double mantissa, exponent;
+} stored_wide;
 
 typedef struct {
   tofro_ctc_item_status status;
@@ -52,16 +53,17 @@ typedef struct {
   int32_t *labels;
   int32_t *by_class;     // the positions in order of label
   int32_t *group_starts; // where each class starts in that, and then the number of labels
-  wide_array middle_blanks[2], middle_labels[2]; // where each direction stands between the sweeps
+  stored_wide *middle_blanks[2],
+      *middle_labels[2]; // where each direction stands between the sweeps
 
-  wide_array emissions;      // per item: steps x classes or positions
-  wide_array tile_edges[2];  // items x steps, per direction
-  wide_array label_arrivals; // per item: steps x positions. Sweeping out leaves posteriors there
-  wide_array blank_arrivals; // the same, if it divides by the emission
+  stored_wide *emissions;      // per item: steps x classes or positions
+  stored_wide *tile_edges[2];  // items x steps, per direction
+  stored_wide *label_arrivals; // per item: steps x positions. Then posteriors, as the mantissas
+  stored_wide *blank_arrivals; // the same, if it divides by the emission
 } cuda_job;
 
-// Queues the kernels. Returns NULL, or CUDA's message.
-const char *tofro_cuda_launch(const cuda_job *job, void *stream);
+// Queues the kernels, or else the one that rescales the values. Returns NULL, or CUDA's message.
+const char *tofro_cuda_launch(const cuda_job *job, bool only_rescales, void *stream);
 
 #ifdef __cplusplus
 }

@@ -5,6 +5,8 @@
 #include "cuda/rows.cuh"
 #include "cuda/sweeps.cuh"
 
+#include <initializer_list>
+
 namespace {
 
 struct launch {
@@ -12,21 +14,7 @@ struct launch {
   dim3 blocks, threads;
 };
 
-template <class Score> const char *launch_all(cuda_job job, cudaStream_t stream) {
-  enum { THREADS = 256, MOST_CLASSES_FOR_A_WARP = 1024 };
-  const unsigned items = (unsigned)job.batch.items, with_values = job.goal != TOFRO_CTC_LOSS;
-  const unsigned per_row = job.batch.classes <= MOST_CLASSES_FOR_A_WARP ? LANES : THREADS;
-  const dim3 row_threads(per_row, THREADS / per_row);
-  const unsigned row_blocks = (unsigned)divide_up(items * job.batch.frames, row_threads.y);
-  const unsigned sweepers = (unsigned)min64(round_up(job.most_labels + 1, LANES), MOST_THREADS);
-  const launch launches[] = {
-      {describe, items, THREADS},
-      {scan<Score>, row_blocks, row_threads},
-      {sweep<false>, {items, 2 + with_values}, sweepers},
-      {meet, items, THREADS},
-      {sweep<true>, {items * with_values, 2}, sweepers},
-      {collect<Score>, row_blocks * with_values, row_threads},
-  };
+const char *queue(std::initializer_list<launch> launches, cuda_job job, cudaStream_t stream) {
   void *arguments[] = {&job};
   for (const launch &each : launches) {
     if (each.blocks.x == 0)
@@ -39,17 +27,38 @@ template <class Score> const char *launch_all(cuda_job job, cudaStream_t stream)
   return nullptr;
 }
 
+template <class Score>
+const char *launch_all(const cuda_job &job, bool only_rescales, cudaStream_t stream) {
+  enum { THREADS = 256, MOST_CLASSES_FOR_A_WARP = 1024 };
+  const unsigned items = (unsigned)job.batch.items, with_values = job.goal != TOFRO_CTC_LOSS;
+  const unsigned per_row = job.batch.classes <= MOST_CLASSES_FOR_A_WARP ? LANES : THREADS;
+  const dim3 row_threads(per_row, THREADS / per_row);
+  const unsigned row_blocks = (unsigned)divide_up(items * job.batch.frames, row_threads.y);
+  const unsigned sweepers = (unsigned)min64(round_up(job.most_labels + 1, LANES), MOST_THREADS);
+  if (only_rescales)
+    return queue({{rescale<Score>, row_blocks, row_threads}}, job, stream);
+  const std::initializer_list<launch> launches = {
+      {describe, items, THREADS},
+      {scan<Score>, row_blocks, row_threads},
+      {sweep<false>, {items, 2 + with_values}, sweepers},
+      {meet, items, THREADS},
+      {sweep<true>, {items * with_values, 2}, sweepers},
+      {collect<Score>, row_blocks * with_values, row_threads},
+  };
+  return queue(launches, job, stream);
+}
+
 } // namespace
 
-const char *tofro_cuda_launch(const cuda_job *job, void *stream) {
+const char *tofro_cuda_launch(const cuda_job *job, bool only_rescales, void *stream) {
   switch (job->batch.dtype) {
   case TOFRO_FLOAT64:
-    return launch_all<double>(*job, (cudaStream_t)stream);
+    return launch_all<double>(*job, only_rescales, (cudaStream_t)stream);
   case TOFRO_FLOAT16:
-    return launch_all<float16>(*job, (cudaStream_t)stream);
+    return launch_all<float16>(*job, only_rescales, (cudaStream_t)stream);
   case TOFRO_BFLOAT16:
-    return launch_all<bfloat16>(*job, (cudaStream_t)stream);
+    return launch_all<bfloat16>(*job, only_rescales, (cudaStream_t)stream);
   default:
-    return launch_all<float>(*job, (cudaStream_t)stream);
+    return launch_all<float>(*job, only_rescales, (cudaStream_t)stream);
   }
 }

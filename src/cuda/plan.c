@@ -4,11 +4,8 @@
 #include "ctc/item.h"
 #include "cuda/job.h"
 
-static wide_array take_wide(arena *memory, int64_t rows, int64_t width) {
-  wide_array array;
-  array.mantissa = arena_take(memory, width, (size_t)rows * sizeof(double));
-  array.exponent = arena_take(memory, width, (size_t)rows * sizeof(double));
-  return array;
+static stored_wide *take_wide(arena *memory, int64_t rows, int64_t width) {
+  return arena_take(memory, width, (size_t)rows * sizeof(stored_wide));
 }
 
 static void take_workspace(arena *memory, cuda_job *job) {
@@ -53,6 +50,12 @@ static tofro_status plan_job(cuda_job *job, const tofro_ctc_batch *batch, tofro_
   return TOFRO_OK;
 }
 
+static tofro_status launch(const cuda_job *job, bool only_rescales, void *stream,
+                           tofro_error *error) {
+  const char *failure = tofro_cuda_launch(job, only_rescales, stream);
+  return failure ? FAIL(error, TOFRO_DEVICE_FAILED, "CUDA: %s", failure) : TOFRO_OK;
+}
+
 tofro_status tofro_cuda_ctc_workspace_bytes(const tofro_ctc_batch *batch, tofro_ctc_goal goal,
                                             size_t *bytes, tofro_error *error) {
   cuda_job job;
@@ -72,6 +75,19 @@ tofro_status tofro_cuda_ctc_compute(const tofro_ctc_batch *batch, tofro_ctc_goal
   TRY(tofro_ctc_check_workspace(workspace, bytes, error));
   arena memory = arena_over(workspace.data);
   take_workspace(&memory, &job);
-  const char *failure = tofro_cuda_launch(&job, stream);
-  return failure ? FAIL(error, TOFRO_DEVICE_FAILED, "CUDA: %s", failure) : TOFRO_OK;
+  return launch(&job, false, stream, error);
+}
+
+tofro_status tofro_cuda_ctc_rescale(const tofro_ctc_batch *batch,
+                                    const tofro_cuda_ctc_results *results, void *stream,
+                                    tofro_error *error) {
+  cuda_job job;
+  size_t bytes;
+  TRY(plan_job(&job, batch, TOFRO_CTC_GRADIENT, &bytes, error));
+  if (batch->items == 0 || batch->frames == 0)
+    return TOFRO_OK;
+  if (!results || !results->values || !results->scale)
+    return FAIL_INVALID(error, "the values or their scale are NULL");
+  job.results = *results;
+  return launch(&job, true, stream, error);
 }

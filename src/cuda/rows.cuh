@@ -1,4 +1,4 @@
-// The two kernels that touch the caller's rows. The threads along x share one row. Memory sees the
+// The kernels that touch the caller's rows. The threads along x share one row. Memory sees the
 // scores read once and the values written once: `scan` goes over a row again only while it is in
 // cache, and `collect` mends only the classes of the target.
 #ifndef TOFRO_CUDA_ROWS_CUH
@@ -6,37 +6,15 @@
 
 #include "ctc/item.h"
 #include "cuda/items.cuh"
-
-struct float16 {
-  uint16_t bits;
-};
-
-struct bfloat16 {
-  uint16_t bits;
-};
-
-INLINE double read_score(const double *from) { return *from; }
-INLINE float read_score(const float *from) { return *from; }
-INLINE float read_score(const float16 *from) {
-  return float16_to_float(float16_unmask(from->bits));
-}
-INLINE float read_score(const bfloat16 *from) { return bfloat16_to_float(from->bits); }
-
-INLINE void write_value(double *to, double value) { *to = value; }
-INLINE void write_value(float *to, float value) { *to = value; }
-INLINE void write_value(float16 *to, float value) { to->bits = float16_from_float(value); }
-INLINE void write_value(bfloat16 *to, float value) { to->bits = bfloat16_from_float(value); }
-
-INLINE float exponential(float x) { return expf(x); }
-INLINE double exponential(double x) { return exp(x); }
+#include "cuda/scores.cuh"
 
 template <class Score> struct row_view {
   using number = decltype(read_score((const Score *)nullptr)); // what the softmax is computed in
   int64_t index;                                               // of its item
   cuda_item item;
   int32_t step;
-  const Score *__restrict__ scores;
-  Score *__restrict__ values;
+  const Score *scores;
+  Score *values;
   int64_t score_stride, value_stride;
   number scale;
 
@@ -57,8 +35,10 @@ template <class Score> INLINE bool find_row(const cuda_job &job, row_view<Score>
   if (index >= batch.items)
     return false;
   row->index = index;
-  row->item = job.items[index];
-  row->step = step_of_frame(job, row->item, index, frame);
+  if (job.items) { // rescaling has no workspace
+    row->item = job.items[index];
+    row->step = step_of_frame(job, row->item, index, frame);
+  }
   row->scores =
       (const Score *)batch.scores + index * batch.strides.item + frame * batch.strides.frame;
   row->score_stride = batch.strides.class_;
@@ -83,11 +63,9 @@ INLINE cuda_row measure_row(const cuda_job &job, const row_view<Score> &row) {
   const int64_t classes = job.batch.classes;
   const number lowest = job.batch.input == TOFRO_CTC_PROBS ? 0 : -INFINITY;
   number largest = lowest;
-#pragma unroll 8
-  for (int64_t k = thread_number(); k < classes; k += thread_count()) {
-    number score = row.score(k);
+  for_each_in_row(row.scores, row.score_stride, classes, [&](int64_t, number score) {
     largest = !(score >= lowest) ? INFINITY : score > largest ? score : largest;
-  }
+  });
   cuda_row measured = {max_of_threads(largest), 0};
   if (measured.peak <= (number)MASKED_SCORE)
     measured.peak = 0; // against which every emission of the frame is zero
@@ -95,9 +73,8 @@ INLINE cuda_row measure_row(const cuda_job &job, const row_view<Score> &row) {
     return measured;
   // The sum is in double, or the peak's 1 would round away the loss of a confident frame.
   const number peak = (number)measured.peak;
-#pragma unroll 8
-  for (int64_t k = thread_number(); k < classes; k += thread_count())
-    measured.sum += exponential(row.score(k) - peak);
+  for_each_in_row(row.scores, row.score_stride, classes,
+                  [&](int64_t, number score) { measured.sum += exponential(score - peak); });
   measured.sum = vec_max(sum_of_threads(measured.sum), 1);
   return measured;
 }
@@ -118,7 +95,7 @@ template <class Score> static __global__ void scan(cuda_job job) {
     return;
 
   const int64_t first_slot = emission_row(job, row.item, row.index, row.step);
-  const int32_t slots = job.emissions_by_class ? (int32_t)job.batch.classes : row.item.labels + 1;
+  const int32_t slots = emission_slots(job, row.item);
   for (int32_t slot = thread_number(); slot < slots; slot += thread_count()) {
     double score = row.score(job.emissions_by_class ? slot : class_at(job, row.item, slot));
     wide_put(job.emissions, first_slot + slot,
@@ -128,9 +105,9 @@ template <class Score> static __global__ void scan(cuda_job job) {
 
   if (has_softmax(job)) {
     const number peak = (number)measured.peak, weight = (number)(row.scale / measured.sum);
-#pragma unroll 8
-    for (int64_t k = thread_number(); k < job.batch.classes; k += thread_count())
-      row.set(k, exponential(row.score(k) - peak) * weight);
+    for_each_in_row(row.scores, row.score_stride, job.batch.classes, [&](int64_t k, number score) {
+      row.set(k, exponential(score - peak) * weight);
+    });
   } else if (job.goal != TOFRO_CTC_LOSS) {
     fill_row(job, row, 0);
   }
@@ -158,7 +135,7 @@ INLINE double blank_posterior(const cuda_job &job, const cuda_item &item, int64_
   }
   double sum = 0;
   for (int32_t u = thread_number(); u <= item.labels; u += thread_count())
-    sum += job.blank_arrivals.mantissa[first + u];
+    sum += job.blank_arrivals[first + u].mantissa;
   return sum_of_threads(sum);
 }
 
@@ -181,13 +158,21 @@ template <class Score> static __global__ void collect(cuda_job job) {
     double posterior = 0;
 #pragma unroll 4
     for (int32_t i = starts[group], end = starts[group + 1]; i < end; i++)
-      posterior += job.label_arrivals.mantissa[first + by_class[i]];
+      posterior += job.label_arrivals[first + by_class[i]].mantissa;
     set_class(job, row, class_at(job, item, by_class[starts[group]]), posterior);
     own_labels += posterior;
   }
   const double blank = blank_posterior(job, item, first, own_labels);
   if (thread_number() == 0)
     set_class(job, row, job.batch.blank, blank);
+}
+
+template <class Score> static __global__ void rescale(cuda_job job) {
+  using number = typename row_view<Score>::number;
+  row_view<Score> row = {};
+  if (find_row(job, &row) && row.scale != 1)
+    for_each_in_row(row.values, row.value_stride, job.batch.classes,
+                    [&](int64_t k, number value) { row.set(k, value * row.scale); });
 }
 
 #endif

@@ -17,30 +17,49 @@ enum {
   STAGE_STEPS = 128, // between normalising; mantissas grow by less than 6 a step
 };
 
+// A way through a table that has a row per step, in the order of one direction.
+struct walk {
+  int64_t first;
+  int32_t stride;
+
+  __device__ int64_t after(int32_t steps) const { return first + (int64_t)steps * stride; }
+};
+
+INLINE walk walk_from(const cuda_item &item, int way, int64_t first_row, int32_t width,
+                      int32_t column) {
+  if (way == MIRRORED)
+    return {first_row + (int64_t)(item.steps - 1) * width + column, -width};
+  return {first_row + column, width};
+}
+
 // One thread's position in one direction.
 struct sweeper {
   int way;
-  int32_t steps, labels;
-  int32_t position;           // in that direction
-  int32_t blank_at, label_at; // where its two states are in the unmirrored item
-  bool may_skip;
-  int32_t label_slot;
+  int32_t position;
+  bool may_skip, records_label, records_blank;
+  walk label_emission, blank_emission, label_arrival, blank_arrival, tile_edge;
 };
 
 INLINE sweeper sweeper_at(const cuda_job &job, const cuda_item &item, int way, int32_t position) {
-  sweeper own = {way, item.steps, item.labels, position};
-  const int32_t next = way == MIRRORED ? -1 : 1;
-  own.blank_at = way == MIRRORED ? item.labels - position : position;
-  own.label_at = position >= item.labels ? item.labels : own.blank_at - (way == MIRRORED);
+  // Where its two states are in the unmirrored item.
+  const int32_t blank = way == MIRRORED ? item.labels - position : position;
+  const int32_t label = position >= item.labels ? item.labels : blank - (way == MIRRORED);
+  const int32_t previous = way == MIRRORED ? label + 1 : label - 1;
+  const int64_t emissions = emission_row(job, item, blockIdx.x, 0),
+                trellis = trellis_row(job, item, 0);
+  const int32_t slots = emission_slots(job, item);
+  sweeper own = {way, position};
   own.may_skip = position > 0 && position < item.labels &&
-                 class_at(job, item, own.label_at) != class_at(job, item, own.label_at - next);
-  own.label_slot = emission_slot(job, item, own.label_at);
+                 class_at(job, item, label) != class_at(job, item, previous);
+  own.records_label = job.goal != TOFRO_CTC_LOSS && position < item.labels;
+  own.records_blank = job.divides_by_emission && position <= item.labels;
+  own.label_emission = walk_from(item, way, emissions, slots, emission_slot(job, item, label));
+  own.blank_emission =
+      walk_from(item, way, emissions, slots, emission_slot(job, item, item.labels));
+  own.label_arrival = walk_from(item, way, trellis, item.labels + 1, label);
+  own.blank_arrival = walk_from(item, way, trellis, item.labels + 1, blank);
+  own.tile_edge = {blockIdx.x * job.batch.frames, 1};
   return own;
-}
-
-// The item's step that a direction reaches after `done` of them.
-INLINE int32_t step_after(const sweeper &own, int32_t done) {
-  return own.way == MIRRORED ? own.steps - 1 - done : done;
 }
 
 INLINE int32_t steps_inward(const cuda_item &item, int way) {
@@ -52,46 +71,27 @@ struct step_inputs {
   wide other_arrival; // the opposite direction's, when sweeping out
 };
 
-// Steps from `end` on repeat the one before, and are not used.
 template <bool OUTWARD>
-INLINE void fetch_steps(const cuda_job &job, const cuda_item &item, const sweeper &own,
-                        int32_t done, int32_t end, step_inputs *inputs) {
+INLINE void fetch_steps(const cuda_job &job, const sweeper &own, int32_t done, int32_t end,
+                        step_inputs *inputs) {
   UNROLL
   for (int i = 0; i < STEPS_AHEAD; i++) {
-    int32_t step = step_after(own, done + i < end ? done + i : end - 1);
-    inputs[i].emission =
-        wide_at(job.emissions, emission_row(job, item, blockIdx.x, step) + own.label_slot);
-    if (OUTWARD && own.position < own.labels)
-      inputs[i].other_arrival =
-          wide_at(job.label_arrivals, trellis_row(job, item, step) + own.label_at);
+    if (done + i < end)
+      inputs[i].emission = wide_at(job.emissions, own.label_emission.after(done + i));
+    if (OUTWARD && done + i < end && own.records_label)
+      inputs[i].other_arrival = wide_at(job.label_arrivals, own.label_arrival.after(done + i));
   }
 }
 
-INLINE double posterior_of(const cuda_item &item, wide own, wide other) {
-  wide share = wide_multiply(other, {item.inverse_mantissa, item.inverse_exponent});
-  return wide_to_plain(wide_normalise(wide_multiply(own, share)), 0);
-}
-
-// Sweeping in leaves the arrivals, and sweeping out turns those of the other direction into
-// posteriors.
+// Sweeping in leaves a state's arrival. Sweeping out turns the other direction's into a posterior.
 template <bool OUTWARD>
-INLINE void record_step(const cuda_job &job, const cuda_item &item, const sweeper &own,
-                        int32_t step, cell arriving, cell departed, wide other_arrival) {
-  const int64_t row = trellis_row(job, item, step);
-  if (own.position < own.labels) {
-    if (OUTWARD)
-      job.label_arrivals.mantissa[row + own.label_at] = posterior_of(
-          item, job.divides_by_emission ? arriving.label : departed.label, other_arrival);
-    else
-      wide_put(job.label_arrivals, row + own.label_at, arriving.label);
+INLINE void record(const cuda_item &item, stored_wide *table, int64_t index, wide own, wide other) {
+  if (!OUTWARD) {
+    wide_put(table, index, own);
+    return;
   }
-  if (job.divides_by_emission && own.position <= own.labels) {
-    if (OUTWARD)
-      job.blank_arrivals.mantissa[row + own.blank_at] =
-          posterior_of(item, arriving.blank, wide_at(job.blank_arrivals, row + own.blank_at));
-    else
-      wide_put(job.blank_arrivals, row + own.blank_at, arriving.blank);
-  }
+  wide share = wide_multiply(other, {item.inverse_mantissa, item.inverse_exponent});
+  table[index].mantissa = wide_to_plain(wide_normalise(wide_multiply(own, share)), 0);
 }
 
 // What all of a tile's threads need at each step of a stage.
@@ -104,15 +104,11 @@ INLINE void load_stage(const cuda_job &job, const cuda_item &item, const sweeper
                        int32_t end, stage_inputs *stage) {
   const int32_t tile = own.position - thread_number();
   const int threads = (int)min64(thread_count(), round_up(item.labels + 1 - tile, LANES));
-  const int32_t blank_slot = emission_slot(job, item, item.labels);
   __syncthreads(); // the last stage may still be read
   for (int i = thread_number(); i < STAGE_STEPS && done + i < end; i += threads) {
-    int32_t step = step_after(own, done + i);
-    stage->blank_emission[i] =
-        wide_at(job.emissions, emission_row(job, item, blockIdx.x, step) + blank_slot);
+    stage->blank_emission[i] = wide_at(job.emissions, own.blank_emission.after(done + i));
     stage->below_tile[i] =
-        tile == 0 ? wide_zero()
-                  : wide_at(job.tile_edges[own.way], blockIdx.x * job.batch.frames + step);
+        tile == 0 ? wide_zero() : wide_at(job.tile_edges[own.way], own.tile_edge.after(done + i));
   }
 }
 
@@ -131,10 +127,9 @@ INLINE cell sweep_tile(const cuda_job &job, const cuda_item &item, const sweeper
   __shared__ stage_inputs stage;
   const int32_t first = OUTWARD ? steps_inward(item, own.way) : 0;
   const int32_t end = OUTWARD ? item.steps : steps_inward(item, own.way);
-  const bool is_tile_edge = thread_number() == thread_count() - 1 && own.position < own.labels;
+  const bool is_tile_edge = thread_number() == thread_count() - 1 && own.position < item.labels;
   step_inputs upcoming[STEPS_AHEAD] = {};
-  if (first < end)
-    fetch_steps<OUTWARD>(job, item, own, first, end, upcoming);
+  fetch_steps<OUTWARD>(job, own, first, end, upcoming);
   for (int32_t start = first; start < end; start += STEPS_AHEAD) {
     const int in_stage = (start - first) % STAGE_STEPS;
     if (in_stage == 0) {
@@ -145,19 +140,26 @@ INLINE cell sweep_tile(const cuda_job &job, const cuda_item &item, const sweeper
     UNROLL
     for (int i = 0; i < STEPS_AHEAD; i++)
       inputs[i] = upcoming[i];
-    fetch_steps<OUTWARD>(job, item, own, start + STEPS_AHEAD, end, upcoming);
+    fetch_steps<OUTWARD>(job, own, start + STEPS_AHEAD, end, upcoming);
     UNROLL
     for (int i = 0; i < STEPS_AHEAD; i++) {
-      if (start + i >= end)
+      const int32_t done = start + i;
+      if (done >= end)
         break;
-      const int32_t step = step_after(own, start + i);
       wide below = pass_up(alpha.label, i, &stage.below_tile[in_stage + i]);
       if (is_tile_edge)
-        wide_put(job.tile_edges[own.way], blockIdx.x * job.batch.frames + step, alpha.label);
+        wide_put(job.tile_edges[own.way], own.tile_edge.after(done), alpha.label);
       const cell arriving = cell_arrive(alpha, own.may_skip, &below);
       alpha = cell_multiply(arriving, {stage.blank_emission[in_stage + i], inputs[i].emission});
-      if (job.goal != TOFRO_CTC_LOSS)
-        record_step<OUTWARD>(job, item, own, step, arriving, alpha, inputs[i].other_arrival);
+      if (own.records_label)
+        record<OUTWARD>(item, job.label_arrivals, own.label_arrival.after(done),
+                        OUTWARD && !job.divides_by_emission ? alpha.label : arriving.label,
+                        inputs[i].other_arrival);
+      if (own.records_blank) {
+        const int64_t index = own.blank_arrival.after(done);
+        record<OUTWARD>(item, job.blank_arrivals, index, arriving.blank,
+                        OUTWARD ? wide_at(job.blank_arrivals, index) : wide_zero());
+      }
     }
   }
   __syncthreads(); // so that the edge is seen, though its warp may now leave

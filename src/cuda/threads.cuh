@@ -39,13 +39,13 @@ INLINE int32_t place_if_kept(bool kept, int32_t *count) {
   return kept ? place : -1;
 }
 
-INLINE wide wide_at(wide_array array, int64_t index) {
-  return {array.mantissa[index], array.exponent[index]};
+INLINE wide wide_at(const stored_wide *array, int64_t index) {
+  const stored_wide stored = array[index];
+  return {stored.mantissa, stored.exponent};
 }
 
-INLINE void wide_put(wide_array array, int64_t index, wide value) {
-  array.mantissa[index] = value.mantissa;
-  array.exponent[index] = value.exponent;
+INLINE void wide_put(stored_wide *array, int64_t index, wide value) {
+  array[index] = {value.mantissa, value.exponent};
 }
 
 #endif

@@ -31,10 +31,11 @@ INLINE vec vec_max(vec a, vec b) { return a > b ? a : b; }
 #define VEC_HAS_FMA
 INLINE vec vec_fma(vec a, vec b, vec c) { return fma(a, b, c); }
 
+// The range is tested on the high bits, beside the addition, since a maximum of doubles is slow.
 INLINE vec vec_scale_down(vec value, vec power) {
-  unsigned biased =
-      __double2loint(vec_max(power, -EXPONENT_BIAS) + (ROUNDING_SHIFT + EXPONENT_BIAS));
-  return value * __hiloint2double((int)(biased << (FRACTION_BITS - 32)), 0);
+  bool underflows = (unsigned)__double2hiint(power) > (unsigned)__double2hiint(-EXPONENT_BIAS);
+  unsigned biased = __double2loint(power + (ROUNDING_SHIFT + EXPONENT_BIAS));
+  return value * __hiloint2double(underflows ? 0 : (int)(biased << (FRACTION_BITS - 32)), 0);
 }
 
 INLINE vec vec_scale(vec value, vec power) {

@@ -26,7 +26,6 @@ def device():
     from tofro.torch import _loss, _on_cuda
 
     if ON_CARD:
-        assert jax.default_backend() == "gpu"
         yield "cuda"
         return
     library = torch.library.Library("tofro", "IMPL")
@@ -35,7 +34,7 @@ def device():
             library.impl(operator.__name__, operator, "CPU", allow_override=True)
     jax.ffi.register_ffi_target("tofro_ctc_cuda", _xla_cuda.ctc, platform="cpu")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_loss, "_is_plain", lambda scores: False)
+        patch.setattr(_loss, "_is_on_gpu", lambda scores: True)
         patch.setattr(_on_cuda, "_stream_of", lambda tensor: contextlib.nullcontext(0))
         patch.setattr(jax, "default_backend", lambda: "gpu")
         patch.setattr(jax.lax, "platform_dependent", lambda *arrays, cpu, cuda: cuda(*arrays))

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tofro.jax
 import tofro.torch
+from tofro import _arrays
 
 LOSSES = {"logits": tofro.torch.ctc_loss_from_logits, "log_probs": tofro.torch.ctc_loss}
 
@@ -36,11 +37,14 @@ def run(device):
 
 def ragged(random, items, frames, labels, classes, blank=0):
     targets = (random.integers(1, classes, (items, labels)) + blank) % classes
+    counts = random.integers(0, labels + 1, items)
+    frame_counts = random.integers(frames // 2, frames + 1, items)
+    frame_counts[-1], counts[-1] = frames, labels
     return (
         2 * random.normal(size=(items, frames, classes)).astype(np.float32),
         targets,
-        random.integers(frames // 2, frames + 1, items),
-        random.integers(0, labels + 1, items),
+        frame_counts,
+        counts,
     )
 
 
@@ -53,7 +57,7 @@ def on_cpu(x, targets, frames=None, labels=None, **options):
 @pytest.mark.parametrize("input", LOSSES)
 @pytest.mark.parametrize("concatenated", [False, True])
 @pytest.mark.parametrize(
-    "shape", [(5, 40, 25, 4), (3, 150, 70, 33), (4, 21, 6, 1100), (2, 9, 20, 50)]
+    "shape", [(5, 40, 25, 4), (3, 150, 70, 33), (4, 21, 6, 1100), (2, 9, 20, 50), (3, 900, 700, 20)]
 )
 def test_ragged_batches(run, random, shape, concatenated, input):
     x, targets, frames, labels = ragged(random, *shape, blank=3)
@@ -205,6 +209,25 @@ def test_posteriors_of_probabilities(device, random):
     )
     want = tofro.ctc.posteriors(x, targets, input_lengths=frames, target_lengths=labels)
     assert_allclose(got.transpose(0, 1).cpu(), want, atol=1e-6)
+
+
+def test_the_gradient_of_probabilities_is_finite_at_zero(device):
+    x = torch.tensor([[[0.6, 0.4]], [[1, 0]]], device=device)
+    rest = [torch.tensor(each, device=device) for each in ([[1]], [2], [1])]
+    loss, gradient = torch.ops.tofro.ctc_loss(x, *rest, 0, _arrays.PROBS, 0, False, True)
+    assert_allclose(loss.cpu(), 0.916291, atol=1e-6)
+    assert_allclose(gradient[:, 0].cpu(), [[0, -2.5], [-1, -2.5]], atol=1e-6)
+
+
+def test_compiled_equals_eager(device, random):
+    x, *rest = (torch.tensor(each, device=device) for each in ragged(random, 4, 30, 6, 5))
+
+    def step(logits):
+        return 3 * tofro.torch.ctc_loss_from_logits(logits.transpose(0, 1), *rest)
+
+    x.requires_grad_()
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    assert torch.equal(*(torch.autograd.grad(each(x), x)[0] for each in (step, compiled)))
 
 
 def test_no_items_no_frames_and_no_labels(run):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -60,3 +63,17 @@ def test_posteriors_and_second_derivatives():
     )
     with pytest.raises(NotImplementedError, match="second derivative"):
         jax.hessian(lambda logits: tofro.jax.ctc_loss(logits, *REST, blank_id=5).sum())(LOGITS[0])
+
+
+def test_each_device_takes_its_own_items_under_shard_map():
+    script = """
+import jax, numpy as np, tofro.jax
+jax.config.update("jax_num_cpu_devices", 2)
+x = np.random.default_rng(0).normal(size=(4, 9, 5)).astype(np.float32)
+given = x, np.zeros((4, 9)), np.arange(8).reshape(4, 2) % 4 + 1, np.zeros((4, 2))
+gradient = jax.grad(lambda *each: tofro.jax.ctc_loss(*each).sum())
+items = jax.sharding.PartitionSpec("items")
+sharded = jax.shard_map(gradient, mesh=jax.sharding.Mesh(jax.devices(), "items"), in_specs=items, out_specs=items)
+np.testing.assert_array_equal(jax.jit(sharded)(*given), gradient(*given))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,19 +6,23 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from tofro import _arrays, _native
+from tofro import _arrays
 from tofro._arrays import Input
 from tofro.torch import _ops
-from tofro.torch._tensors import Lengths, make_batch, to_host
+from tofro.torch._tensors import Lengths, to_host
 
 _REDUCTIONS = ("none", "mean", "sum")
 _HAS_CUDA = importlib.util.find_spec("tofro._cuda") is not None
 if _HAS_CUDA:
-    importlib.import_module("tofro.torch._on_cuda")
+    from tofro.torch import _on_cuda
+
+
+def _is_on_gpu(scores: Tensor) -> bool:
+    return _HAS_CUDA and scores.is_cuda
 
 
 def _to_kernel(scores: Tensor) -> Tensor:
-    return scores if scores.is_cuda and _HAS_CUDA else to_host(scores)
+    return scores if _is_on_gpu(scores) else to_host(scores)
 
 
 def _is_plain(scores: Tensor) -> bool:
@@ -26,7 +30,7 @@ def _is_plain(scores: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and type(scores) in (Tensor, torch.nn.Parameter)
-        and scores.is_cpu
+        and not scores.is_meta
         and not is_in_torch_dispatch_mode()
         and not torch._C._is_tracing()  # type: ignore[attr-defined]
     )
@@ -40,20 +44,7 @@ def _batched(scores: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     return scores.unsqueeze(1), targets.unsqueeze(0) if targets.dim() == 1 else targets
 
 
-def _as_tensors(scores: Tensor, blank: int, targets: Tensor, *lengths: Lengths) -> list[Tensor]:
-    """The targets and lengths, on the scores' device. A GPU can only answer bad ones with NaN, so
-    those that are still on the host are checked first.
-    """
-    arguments, device = (targets, *lengths), scores.device
-    if (
-        scores.is_cuda
-        and not torch.compiler.is_compiling()
-        and not torch._C._are_functorch_transforms_active()
-        and type(scores) is Tensor
-        and all(getattr(each, "is_cpu", True) for each in arguments)
-    ):
-        problem = _ops.problem_of(targets, lengths[0], lengths[1], blank, _arrays.LOGITS, _ops.NONE)
-        _native.ctc_check(make_batch(scores, *problem[:5]))
+def _as_tensors(device: torch.device, *arguments: Lengths) -> list[Tensor]:
     return [
         each.detach().to(device) if isinstance(each, Tensor) else torch.tensor(each, device=device)
         for each in arguments
@@ -75,10 +66,10 @@ def _loss(
     needs_gradient = scores.requires_grad and torch.is_grad_enabled()
     loss: Tensor
     if not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active():
-        tensors = _as_tensors(scores, blank, targets, input_lengths, target_lengths)
+        tensors = _as_tensors(scores.device, targets, input_lengths, target_lengths)
         loss = _ops.TransformedLoss.apply(scores, *tensors, blank, input, code, zero_infinity)  # type: ignore[no-untyped-call]
     elif not _is_plain(scores):
-        tensors = _as_tensors(scores, blank, targets, input_lengths, target_lengths)
+        tensors = _as_tensors(scores.device, targets, input_lengths, target_lengths)
         loss, _ = torch.ops.tofro.ctc_loss(
             scores,
             *tensors,
@@ -88,6 +79,9 @@ def _loss(
             zero_infinity,
             needs_gradient and not _ops.is_half(scores),
         )
+    elif _is_on_gpu(scores):
+        arguments = targets, input_lengths, target_lengths
+        loss = _on_cuda.eager_loss(scores, arguments, (blank, input, code), zero_infinity)
     elif needs_gradient or torch.autograd.forward_ad._current_level >= 0:
         problem = _ops.problem_of(targets, input_lengths, target_lengths, blank, input, code)
         loss = _ops.EagerLoss.apply(scores, problem, zero_infinity)  # type: ignore[no-untyped-call]
@@ -162,7 +156,7 @@ def ctc_posteriors(
 ) -> Tensor:
     """The probability of each class in each frame, given the target. No gradient flows through it."""
     batch, targets = _batched(_to_kernel(scores.detach()), targets)
-    tensors = _as_tensors(batch, blank, targets, input_lengths, target_lengths)
+    tensors = _as_tensors(batch.device, targets, input_lengths, target_lengths)
     posteriors: Tensor = torch.ops.tofro.ctc_posteriors(
         batch, *tensors, blank, _arrays.input_code(input), _ops.NONE
     )
