@@ -21,7 +21,8 @@ static ctc_inputs read_scores(const command_line *line) {
   tofro_ctc_input input = (tofro_ctc_input)option_choice(
       line, "input", (const char *[]){"logits", "log-probs", "probs", NULL});
   int64_t blank = option_integer(line, "blank", TOFRO_FIND_BLANK, -INT32_MAX);
-  matrix scores = read_emissions(read.path);
+  text_list headings;
+  matrix scores = read_emissions(read.path, header_option(line), &headings);
   if (!option_text(line, "input") && look_like_probabilities(&scores)) {
     note(read.path,
          "every row sums to 1, so these are read as probabilities; --input says otherwise");
@@ -30,6 +31,8 @@ static ctc_inputs read_scores(const command_line *line) {
   if (input == TOFRO_CTC_PROBS)
     check_probabilities(read.path, &scores);
   read.vocabulary = read_vocabulary(option_text(line, "vocab"), scores.columns, blank);
+  order_by_headings(read.path, &scores, headings, read.vocabulary);
+  free(headings.items);
   read.batch = (tofro_ctc_batch){.scores = scores.values,
                                  .dtype = scores.dtype,
                                  .input = input,
@@ -249,6 +252,7 @@ static const option score_options[] = {
     {"blank", "N",
      "the blank's class; -1 is the last (default: the token <blank>, <blk>, <pad> or [PAD])"},
     {"input", "KIND", "logits (default), log-probs or probs"},
+    HEADER_OPTION,
     {0}};
 static const option text_options[] = {
     {"text", "TEXT", "the transcript"}, {"text-file", "FILE", "or a file that holds it"}, {0}};

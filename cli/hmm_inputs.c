@@ -4,6 +4,7 @@
 const option hmm_input_options[] = {
     {"columns", "A,B",
      "a table's columns, by name or number (default: the model's, or those that fit)"},
+    HEADER_OPTION,
     {"group-by", "COLUMN", "make a sequence of each value in this column"},
     {"split-n", "LENGTH", "cut sequences at runs of this many Ns, and leave those out"},
     {0}};
@@ -40,6 +41,7 @@ data_request hmm_request(const command_line *line, const tofro_hmm *model) {
                           .group_by = option_text(line, "group-by"),
                           .known = option_text(line, "known"),
                           .weights = option_text(line, "weights"),
+                          .header = header_option(line),
                           .split_gaps = option_integer(line, "split-n", 0, 1),
                           .options = line->library,
                           .has_symbols = has_symbols,

@@ -95,7 +95,10 @@ void row_add_exponential(row_cells *into, double value) {
     return;
   }
   double power = floor(value / log(10));
-  add_number(into, exp(value - power * log(10)), digits);
+  double mantissa = exp(value - power * log(10));
+  bool rounds_to_ten = mantissa >= 10 - 5 * pow(10, -digits);
+  add_number(into, rounds_to_ten ? 1 : fmax(mantissa, 1), digits);
+  power += rounds_to_ten;
   tofro_buffer_print(into->to, "e%" PRId64, (int64_t)fmax(fmin(power, 1e18), -1e18));
 }
 

@@ -101,22 +101,10 @@ static void collect(void *context, const observations *batch) {
 // --- Alphabets ---
 
 static void learn_letters(dictionary *alphabet, const tofro_hmm_data *data) {
-  int64_t counts[256] = {0}, plain = 0, nucleotides = 0;
-  for (int64_t t = 0; t < data->rows; t++)
-    counts[((const uint8_t *)data->values)[t]]++;
-  for (int letter = 'a'; letter <= 'z'; letter++) {
-    counts[letter - 32] += counts[letter];
-    counts[letter] = 0;
-  }
-  for (const char *letter = "ACGTUNRYSWKMBDHV"; *letter; letter++) {
-    nucleotides += counts[(int)*letter];
-    plain += strchr("ACGTUN", *letter) ? counts[(int)*letter] : 0;
-  }
-  const char *bases = counts['U'] > counts['T'] ? "ACGU" : "ACGT";
-  bool is_nucleic = nucleotides == data->rows && plain > data->rows / 10 * 9;
-  for (int letter = '!'; letter <= '~'; letter++)
-    if (is_nucleic ? strchr(bases, letter) != NULL : counts[letter] > 0)
-      look_up(alphabet, (char[]){(char)letter, 0}, true);
+  char letters[TOFRO_MOST_LETTERS + 1];
+  tofro_hmm_find_letters(data->values, data->rows, letters);
+  for (const char *letter = letters; *letter; letter++)
+    look_up(alphabet, (char[]){*letter, 0}, true);
 }
 
 // Numbers in order, before words in order.

@@ -129,6 +129,27 @@ static double regularity(const cell_grid *grid) {
   return end > first ? (double)best / (double)(end - first) : 0;
 }
 
+static bool is_two_integers(const char *text) {
+  size_t first = strspn(text, "0123456789"), gap = strspn(text + first, " -");
+  const char *second = text + first + gap;
+  return first > 0 && text[first] == ' ' && *second && !second[strspn(second, "0123456789")];
+}
+
+// Whether a cut runs through values: "0,5 1,25" at its commas, or "light rain" below a lone heading
+// at its space.
+static bool cuts_through_values(const cell_grid *grid) {
+  const int64_t last = grid->row_count - 1;
+  bool has_digit = false;
+  for (int64_t column = 0; column < row_width(grid, last); column++) {
+    const char *text = cell_at(grid, last, column);
+    has_digit |= strpbrk(text, "0123456789") != NULL;
+    if (grid->separator == ',' && column > 0 && column + 1 < row_width(grid, last) &&
+        is_two_integers(text))
+      return true;
+  }
+  return grid->separator == ' ' && row_width(grid, 0) == 1 && !has_digit;
+}
+
 // The order matters: commas can be decimal marks beside the first two, and spaces are in any text.
 static char find_separator(const char *path, const char *text, size_t bytes) {
   enum { SAMPLE_LINES = 60 };
@@ -143,7 +164,7 @@ static char find_separator(const char *path, const char *text, size_t bytes) {
     cell_grid sample = {.path = path, .separator = *separator};
     buffer_add(&sample.texts, text, (size_t)(end - text));
     cut(&sample, padded_text(&sample.texts));
-    double share = regularity(&sample);
+    double share = sample.row_count > 0 && !cuts_through_values(&sample) ? regularity(&sample) : 0;
     cells_free(&sample);
     if (share >= (*separator == ' ' ? 0.9 : 0.5))
       return *separator;
@@ -175,4 +196,30 @@ void cells_free(cell_grid *grid) {
   free(grid->texts.data);
   free(grid->cells.data);
   free(grid->rows.data);
+}
+
+int64_t filled_cells(const cell_grid *grid, int64_t row) {
+  int64_t count = 0;
+  for (int64_t column = 0; column < row_width(grid, row); column++)
+    count += *cell_at(grid, row, column) != '\0';
+  return count;
+}
+
+int64_t find_cell(const cell_grid *grid, int64_t row, const char *name, int64_t from) {
+  for (int64_t column = from; column < row_width(grid, row); column++)
+    if (strcasecmp(cell_at(grid, row, column), name) == 0)
+      return column;
+  return -1;
+}
+
+void cells_indent_row(cell_grid *grid, int64_t row) {
+  cell_row *rows = BUFFER_ITEMS(&grid->rows, cell_row);
+  const char *empty = "";
+  BUFFER_PUSH(&grid->cells, empty);
+  const char **first = (const char **)have(tofro_buffer_text(&grid->cells)) + rows[row].first_cell;
+  memmove(first + 1, first,
+          (size_t)(rows[grid->row_count].first_cell - rows[row].first_cell) * sizeof *first);
+  *first = empty;
+  while (row < grid->row_count)
+    rows[++row].first_cell++;
 }

@@ -23,6 +23,12 @@ typedef struct {
 cell_grid cells_read(source *from);
 void cells_free(cell_grid *grid);
 
+int64_t filled_cells(const cell_grid *grid, int64_t row);
+// The first column at or after `from` with this text, in any letter case, or -1.
+int64_t find_cell(const cell_grid *grid, int64_t row, const char *name, int64_t from);
+// Puts an empty cell in front of a row.
+void cells_indent_row(cell_grid *grid, int64_t row);
+
 static inline int64_t row_line(const cell_grid *grid, int64_t row) {
   return BUFFER_ITEMS(&grid->rows, cell_row)[row].line;
 }

@@ -19,20 +19,24 @@ static bool starts_fastq(const char *line) {
   return true;
 }
 
-bool fasta_open(fasta_reader *reader, source *from) {
+bool fasta_open(fasta_reader *reader, source *from, bool allows_prose) {
   enum { MOST_LINES_OF_PROSE = 20, LONGEST_WORD = 30 };
   const char *line = skip_byte_order_mark(from->bytes.data);
   line += strspn(line, "\r\n \t");
   *reader = (fasta_reader){.from = from, .is_fastq = starts_fastq(line)};
   const char *bare_letters = NULL;
-  for (int prose = 0; !reader->is_fastq && *line != '>'; line = next_line(line)) {
+  int prose = 0, cells = 0; // lines, and those of them with no space
+  for (; !reader->is_fastq && *line != '>'; line = next_line(line)) {
     bool is_comment = *line == ';' || *line == '#';
     prose += !is_comment;
-    if (!*line || prose > MOST_LINES_OF_PROSE)
+    if (!*line || prose > (allows_prose ? MOST_LINES_OF_PROSE : 0))
       return false;
     if (!is_comment && !bare_letters && strcspn(line, " \t,;/\r\n") > LONGEST_WORD)
       bare_letters = line;
+    cells += !is_comment && strcspn(line, " ") > strcspn(line, "\r\n");
   }
+  if (!bare_letters && cells > 1 && 2 * cells > prose) // a table, with a cell such as ">10"
+    return false;
   if (bare_letters)
     fail(from->path, "line %" PRId64 ": a sequence comes before the first '>' line",
          line_number(from->bytes.data, bare_letters));

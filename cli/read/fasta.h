@@ -11,8 +11,8 @@ typedef struct {
   int64_t records;
 } fasta_reader;
 
-// Returns false, with nothing read, if the source is neither.
-bool fasta_open(fasta_reader *reader, source *from);
+// Returns false, with nothing read, if the source is neither. Prose could be a table's first rows.
+bool fasta_open(fasta_reader *reader, source *from, bool allows_prose);
 
 // Appends the next record's letters, and its name (the header's first word) with a NUL after it.
 // Returns false at the end.

@@ -14,14 +14,34 @@ const char *name_of_file(const char *path) {
   return strcmp(path, "-") == 0 ? "stdin" : stem;
 }
 
+static bool asks_for_table(const data_request *request) {
+  return request->names.count || request->keep.count || request->group_by || request->known ||
+         request->weights || request->header != HEADER_GUESS;
+}
+
 static void refuse_table_options(const char *path, const char *kind, const data_request *request) {
-  if (request->names.count || request->keep.count || request->group_by || request->known ||
-      request->weights)
-    fail(path, "this is %s, but the options that name columns are for tables", kind);
+  if (asks_for_table(request))
+    fail(path, "this is %s, but the options about columns and headers are for tables", kind);
+}
+
+// An npy file's numbers are places in the alphabet, which for one such as 1, 2, 3 few would mean.
+static void refuse_numerals(const char *path, const data_request *request) {
+  for (int64_t c = 0; c < request->columns; c++)
+    for (int number = 0; number < 100 && request->has_symbols(request->context, c); number++) {
+      char text[4];
+      snprintf(text, sizeof text, "%d", number);
+      int64_t code = request->symbol_code(request->context, c, text, false);
+      if (code >= 0 && code != number)
+        fail(path,
+             "a %d here could be the symbol '%d' or a place in the alphabet; save the data as a "
+             "table",
+             number, number);
+    }
 }
 
 static void read_npy(source *from, const data_request *request, batch_user *use, void *context) {
   refuse_table_options(from->path, "an npy file", request);
+  refuse_numerals(from->path, request);
   matrix read = npy_read(from);
   const char *name = name_of_file(from->path);
   observations batch = {.path = from->path,
@@ -109,7 +129,8 @@ void read_observations(const char *path, const data_request *request, batch_user
   fasta_reader reader;
   if (is_npy(&from))
     read_npy(&from, request, use, context);
-  else if (fasta_open(&reader, &from))
+  else if (fasta_open(&reader, &from,
+                      !asks_for_table(request) && request->has_symbols(request->context, 0)))
     read_letters(&reader, request, use, context);
   else
     read_table_observations(&from, request, use, context);

@@ -11,6 +11,7 @@ typedef struct {
   // What the user asked for. Names are those of a table's columns.
   text_list names, keep;
   const char *group_by, *known, *weights;
+  header_choice header;
   int64_t split_gaps; // sequences are cut at runs of this many Ns; 0 for never
   tofro_options options;
 

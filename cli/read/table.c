@@ -1,6 +1,7 @@
 #include "read/table.h"
 
 #include "decimal.h"
+#include "read/header.h"
 
 #include <stdarg.h>
 #include <strings.h>
@@ -37,7 +38,7 @@ bool table_parse_number(const table *from, const char *text, double *value) {
   return parse_with_mark(text, from->decimal_comma ? ',' : '.', value);
 }
 
-static bool is_number(const char *text) {
+bool is_number(const char *text) {
   double value;
   return parse_with_mark(text, strchr(text, ',') ? ',' : '.', &value);
 }
@@ -60,44 +61,56 @@ double table_number(const table *from, int64_t row, int64_t column) {
     return value;
   if (is_missing_mark(text))
     return NAN;
+  if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
+    return (*text | 32) == 't';
   if (!is_number(text))
     table_fail(from, row, column, "'%.100s' is not a number", text);
-  table_fail(from, row, column,
-             "in '%.100s' the %s could mark decimals or thousands; write numbers with a decimal "
-             "point and nothing else",
-             text, from->decimal_comma ? "point" : "comma");
+  table_fail(from, row, column, "in '%.100s' the %s could mark decimals or thousands; %s", text,
+             from->decimal_comma ? "point" : "comma",
+             from->decimal_comma ? "write numbers with a decimal comma and nothing else, or save "
+                                   "the table with commas or tabs"
+                                 : "write numbers with a decimal point and nothing else");
 }
 
 // 1,234 could be either; 0,234 and 1,23 and 1234,567 cannot.
-static bool could_be_thousands(const char *text) {
+static bool could_be_thousands(const char *text, char mark) {
   text += *text == '-' || *text == '+';
   size_t before = strspn(text, "0123456789");
-  return *text != '0' && before >= 1 && before <= 3 && text[before] == ',' &&
+  return *text != '0' && before >= 1 && before <= 3 && text[before] == mark &&
          strspn(text + before + 1, "0123456789") == 3 && !text[before + 4];
 }
 
 static bool uses_decimal_comma(const table *from) {
   const cell_grid *grid = &from->grid;
-  if (!grid->texts.data || !memchr(grid->texts.data, ',', grid->texts.size))
+  if (!memchr(grid->texts.data, ',', grid->texts.size))
     return false;
   for (int64_t row = from->first_row; row < grid->row_count; row++)
     for (int64_t column = 0; column < from->width; column++) {
       const char *text = cell_at(grid, row, column);
       if (from->holds_values[column] && strchr(text, ',') && is_number(text) &&
-          !could_be_thousands(text))
+          !could_be_thousands(text, ','))
         return true;
     }
   return false;
 }
 
-// --- Rows ---
-
-static int64_t filled_cells(const cell_grid *grid, int64_t row) {
-  int64_t count = 0;
-  for (int64_t column = 0; column < row_width(grid, row); column++)
-    count += *cell_at(grid, row, column) != '\0';
-  return count;
+// Where semicolons part the cells, points part thousands as often as they mark decimals.
+static bool has_doubtful_points(const table *from) {
+  const cell_grid *grid = &from->grid;
+  bool any = false;
+  for (int64_t row = from->first_row; grid->separator == ';' && row < grid->row_count; row++)
+    for (int64_t column = 0; column < from->width; column++) {
+      const char *text = cell_at(grid, row, column);
+      if (!from->holds_values[column] || !strchr(text, '.') || !is_number(text))
+        continue;
+      if (!could_be_thousands(text, '.'))
+        return false;
+      any = true;
+    }
+  return any;
 }
+
+// --- Rows ---
 
 bool table_row_is_empty(const table *from, int64_t row) {
   return !*cell_at(&from->grid, row, 0) && filled_cells(&from->grid, row) == 0;
@@ -113,9 +126,8 @@ void table_check_row(const table *from, int64_t row, int64_t column) {
          row_line(&from->grid, row), width, from->width);
 }
 
-static bool is_value(const table_hints *hints, const char *text) {
-  return is_number(text) ||
-         (hints->is_symbol && !is_missing_mark(text) && hints->is_symbol(hints->context, text));
+bool is_symbol(const table_hints *hints, const char *text) {
+  return hints->is_symbol && !is_missing_mark(text) && hints->is_symbol(hints->context, text);
 }
 
 // Judges the width and the columns from rows spread over the later part of the table.
@@ -128,12 +140,16 @@ static void survey(table *made, const table_hints *hints) {
       made->width = row_width(grid, row);
     votes += made->width == row_width(grid, row) ? 1 : -1;
   }
+  if (votes == 0) // a tie, in which a short row is the likelier fault
+    made->width = max64(made->width, row_width(grid, grid->row_count - 1));
   made->holds_values = ALLOCATE(bool, made->width);
   for (int64_t column = 0; column < made->width; column++) {
     int64_t balance = 0;
-    for (int64_t row = first; row < grid->row_count; row += step)
-      if (!is_missing_mark(cell_at(grid, row, column)))
-        balance += is_value(hints, cell_at(grid, row, column)) ? 1 : -1;
+    for (int64_t row = first; row < grid->row_count; row += step) {
+      const char *text = cell_at(grid, row, column);
+      if (!is_missing_mark(text))
+        balance += is_number(text) || is_symbol(hints, text) ? 1 : -1;
+    }
     made->holds_values[column] = balance >= 0;
   }
 }
@@ -144,109 +160,6 @@ static bool is_empty_column(const table *made, int64_t column) {
     if (*cell_at(&made->grid, row, column))
       return false;
   return true;
-}
-
-static int64_t find_heading(const cell_grid *grid, int64_t row, const char *name, int64_t from) {
-  for (int64_t column = from; column < row_width(grid, row); column++)
-    if (strcasecmp(cell_at(grid, row, column), name) == 0)
-      return column;
-  return -1;
-}
-
-// Rows that come this early and could be a title or a header.
-enum { MOST_ROWS_ABOVE = 1000 };
-
-static int64_t find_named_header(const cell_grid *grid, text_list names) {
-  for (int64_t row = 0; row < min64(grid->row_count, MOST_ROWS_ABOVE); row++) {
-    int64_t found = 0, wanted = 0;
-    for (int64_t i = 0; i < names.count; i++) {
-      wanted += !is_number(names.items[i]);
-      found += !is_number(names.items[i]) && find_heading(grid, row, names.items[i], 0) >= 0;
-    }
-    if (wanted > 0 && found == wanted)
-      return row;
-  }
-  return -1;
-}
-
-// pandas heads unnamed columns 0, 1, 2 and so on, after an empty cell if it writes the index.
-static bool numbers_the_columns(const table *made, int64_t row) {
-  const cell_grid *grid = &made->grid;
-  int64_t skipped = !*cell_at(grid, row, 0);
-  bool has_fractions_below = false;
-  for (int64_t column = skipped; column < made->width; column++) {
-    char number[DECIMAL_ROOM + 1];
-    *decimal_write_integer(number, column - skipped) = '\0';
-    if (strcmp(cell_at(grid, row, column), number) != 0)
-      return false;
-    has_fractions_below |=
-        row + 1 < grid->row_count && strpbrk(cell_at(grid, row + 1, column), ".,");
-  }
-  return made->width > 1 && (skipped || has_fractions_below);
-}
-
-typedef enum { DATA_ROW, HEADING_ROW, TITLE_ROW } row_kind;
-
-static row_kind kind_of_row(const table *made, const table_hints *hints, int64_t row) {
-  const cell_grid *grid = &made->grid;
-  int64_t values = 0, words = 0, value_columns = 0, filled = filled_cells(grid, row);
-  bool has_fraction = false;
-  for (int64_t column = 0; column < made->width; column++) {
-    const char *text = cell_at(grid, row, column);
-    if (!made->holds_values[column])
-      continue;
-    value_columns++;
-    has_fraction |= is_number(text) && strpbrk(text, ".,");
-    values += is_value(hints, text);
-    words += !is_value(hints, text) && !is_missing_mark(text);
-  }
-  bool is_comment = *cell_at(grid, row, 0) == '#' && !is_value(hints, cell_at(grid, row, 0)) &&
-                    !is_missing_mark(cell_at(grid, row, 0));
-  if (filled == 0 || (is_comment && (made->width == 1 || row_width(grid, row) != made->width)))
-    return TITLE_ROW;
-  if (numbers_the_columns(made, row))
-    return HEADING_ROW;
-  // Headings may be whole numbers, but a row is rather bad data, and reported, than dropped.
-  if ((values > 0 && words <= values) || has_fraction ||
-      (words == 0 && value_columns > 0 && (filled > 1 || made->width == 1)))
-    return DATA_ROW;
-  bool is_narrow = made->width > 1 && filled < max64(2, (made->width + 1) / 2) &&
-                   !(made->width == 2 && !*cell_at(grid, row, 0));
-  bool is_prose = row_width(grid, row) > made->width && *cell_at(grid, row, made->width);
-  return is_narrow || is_prose ? TITLE_ROW : HEADING_ROW;
-}
-
-static bool has_value_column(const table *made) {
-  for (int64_t column = 0; column < made->width; column++)
-    if (made->holds_values[column])
-      return true;
-  return false;
-}
-
-// The header is the first row of headings in the run of lines that leads into the data. Whatever
-// follows it is data, so a bad first row is reported and never taken for the header.
-static void find_header(table *made, const table_hints *hints) {
-  const cell_grid *grid = &made->grid;
-  bool sees_data = has_value_column(made);
-  int64_t row = 0;
-  for (bool after_gap = true; row < min64(grid->row_count, MOST_ROWS_ABOVE); row++) {
-    row_kind kind = kind_of_row(made, hints, row);
-    after_gap |= row > 0 && row_line(grid, row) > row_line(grid, row - 1) + 1;
-    if (kind == DATA_ROW || (made->header >= 0 && !sees_data))
-      break;
-    if (kind == HEADING_ROW && after_gap)
-      made->header = row;
-    after_gap = kind == TITLE_ROW && (after_gap || table_row_is_empty(made, row));
-  }
-  made->first_row = made->header >= 0 ? made->header + 1 : row;
-  // Below a lone word, "1,5" may be one number as well as two.
-  if (made->header < 0 && row > 0 && made->width == 2 && grid->separator == ',' &&
-      row_width(grid, row - 1) == 1)
-    fail(grid->path,
-         "line %" PRId64
-         " has one cell and the rows below have two; if their commas are decimal marks, "
-         "write points, and otherwise name both columns",
-         row_line(grid, row - 1));
 }
 
 // A spreadsheet's closing row of sums would pass for one more step of the data.
@@ -275,10 +188,9 @@ table table_read(source *from, table_hints hints) {
   if (made.grid.row_count == 0)
     fail(from->path, "the file is empty");
   survey(&made, &hints);
-  made.header = find_named_header(&made.grid, hints.names);
-  made.first_row = made.header + 1;
-  if (made.header < 0)
-    find_header(&made, &hints);
+  find_header(&made, &hints);
+  if (made.first_row == made.grid.row_count)
+    fail(from->path, "the table has no rows of data");
   if (made.header >= 0 && row_width(&made.grid, made.header) < made.width &&
       !is_empty_column(&made, made.width - 1))
     fail(from->path,
@@ -288,7 +200,7 @@ table table_read(source *from, table_hints hints) {
     made.width--;
   for (int64_t column = 0; column + 1 < made.width && is_empty_column(&made, column); column++)
     made.holds_values[column] = false; // a margin
-  made.decimal_comma = uses_decimal_comma(&made);
+  made.decimal_comma = uses_decimal_comma(&made) || has_doubtful_points(&made);
   refuse_totals(&made);
   return made;
 }
@@ -309,8 +221,8 @@ const char *table_column_name(const table *from, int64_t column) {
 
 int64_t table_find_column(const table *from, const char *name) {
   int64_t found = -1, exact = 0, matches = 0;
-  for (int64_t column = -1; from->header >= 0 && (column = find_heading(&from->grid, from->header,
-                                                                        name, column + 1)) >= 0;) {
+  for (int64_t column = -1; from->header >= 0 && (column = find_cell(&from->grid, from->header,
+                                                                     name, column + 1)) >= 0;) {
     bool is_exact = strcmp(cell_at(&from->grid, from->header, column), name) == 0;
     found = is_exact || exact == 0 ? column : found;
     exact += is_exact;
@@ -322,14 +234,18 @@ int64_t table_find_column(const table *from, const char *name) {
   return found < from->width ? found : -1;
 }
 
+int64_t table_numbered_column(const table *from, const char *name) {
+  double number;
+  bool is_place = parse_with_mark(name, '.', &number) && number >= 1 &&
+                  number <= (double)from->width && number == floor(number);
+  return is_place ? (int64_t)number - 1 : -1;
+}
+
 int64_t table_column(const table *from, const char *name) {
   int64_t column = table_find_column(from, name);
-  double number;
+  column = column >= 0 ? column : table_numbered_column(from, name);
   if (column >= 0)
     return column;
-  if (parse_with_mark(name, '.', &number) && number >= 1 && number <= (double)from->width &&
-      number == floor(number))
-    return (int64_t)number - 1;
   buffer names = {0};
   for (column = 0; column < min64(from->width, 30); column++)
     tofro_buffer_print(&names, "%s%.40s", column ? ", " : "", table_column_name(from, column));

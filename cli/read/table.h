@@ -5,9 +5,12 @@
 
 #include "read/cells.h"
 
+typedef enum { HEADER_GUESS, HEADER_YES, HEADER_NO } header_choice;
+
 // What the caller knows beforehand. All may be zero.
 typedef struct {
-  text_list names; // of columns that the header has
+  header_choice header;
+  text_list names[2]; // of columns that the header has: the first list, or else the second
   // Whether a word is data, and so no heading.
   bool (*is_symbol)(const void *context, const char *text);
   const void *context;
@@ -30,6 +33,9 @@ int64_t table_column(const table *from, const char *name);
 // The same by heading alone, or -1.
 int64_t table_find_column(const table *from, const char *name);
 
+// The same by number alone, or -1.
+int64_t table_numbered_column(const table *from, const char *name);
+
 // Its heading, or its number.
 const char *table_column_name(const table *from, int64_t column);
 
@@ -37,6 +43,8 @@ const char *table_column_name(const table *from, int64_t column);
 bool table_is_index(const table *from, int64_t column);
 
 bool is_missing_mark(const char *text);
+bool is_number(const char *text); // with either decimal mark
+bool is_symbol(const table_hints *hints, const char *text);
 bool table_row_is_empty(const table *from, int64_t row);
 
 // Fails for a row that is too long, or too short to hold `column`.

@@ -67,6 +67,9 @@ static void guess_columns(table_data *work) {
   buffer names = {0};
   for (int64_t i = 0; i < min64(work->column_count, 30); i++)
     tofro_buffer_print(&names, "%s%.40s", i ? ", " : "", table_column_name(from, work->columns[i]));
+  if (all == 0)
+    fail(from->grid.path,
+         "the options use every column for something else; name the model's with --columns");
   if (!found)
     fail(from->grid.path,
          "the model takes %" PRId64 " of the columns; say which with --columns. They are: %s",
@@ -110,7 +113,7 @@ static void list_rows(table_data *work) {
     if (!keeps_empty && table_row_is_empty(from, row))
       continue;
     table_check_row(from, row, work->last_needed);
-    if (from->width == 1 && row > from->first_row &&
+    if (from->width == 1 && (row > from->first_row || from->header >= 0) &&
         row_line(&from->grid, row) > row_line(&from->grid, row - 1) + 1)
       fail(from->grid.path,
            "line %" PRId64 " is blank, which in a table of one column could be a missing value; "
@@ -238,12 +241,29 @@ static double *read_weights(const table_data *work) {
   return weights;
 }
 
+static table read_with_hints(source *from, const data_request *request) {
+  buffer named = {0};
+  buffer_add(&named, request->names.items, (size_t)request->names.count * sizeof(char *));
+  buffer_add(&named, request->keep.items, (size_t)request->keep.count * sizeof(char *));
+  const char *others[] = {request->group_by, request->known, request->weights};
+  for (int i = 0; i < 3; i++)
+    buffer_add(&named, &others[i], others[i] ? sizeof(char *) : 0);
+  table_hints hints = {
+      request->header,
+      {{have(tofro_buffer_text(&named)), BUFFER_COUNT(&named, char *)}, request->model_names},
+      is_any_symbol,
+      request};
+  table made = table_read(from, hints);
+  free(named.data);
+  return made;
+}
+
 void read_table_observations(source *from, const data_request *request, batch_user *use,
                              void *context) {
   table_data work = {.request = request};
-  table_hints hints = {request->names.count ? request->names : request->model_names, is_any_symbol,
-                       request};
-  work.table = table_read(from, hints);
+  if (request->split_gaps)
+    fail(from->path, "this is a table, but --split-n is for FASTA and FASTQ");
+  work.table = read_with_hints(from, request);
   choose_columns(&work);
   if (request->columns && work.column_count != request->columns)
     fail(from->path, "--columns names %" PRId64 ", but the model takes %" PRId64, work.column_count,

@@ -179,7 +179,8 @@ TOFRO_API tofro_status tofro_hmm_tabulate(const tofro_hmm *model, const tofro_hm
 typedef enum tofro_hmm_decoder {
   // The most probable path. Of tied paths it takes the one with the lowest-numbered last state,
   // then the lowest state before that, and so on. Logs are rounded to multiples of 2^-40, so that
-  // ties are exact. The score is the path's log-probability.
+  // ties are exact, unless a path is 8,192 or more below the best one of up to 256 rows before.
+  // The score is the path's log-probability.
   TOFRO_VITERBI = 0,
   // The most probable state at each step, even if no edge joins two of them. The score, here and
   // below, is the expected number of right states.

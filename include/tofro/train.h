@@ -112,6 +112,11 @@ TOFRO_API tofro_status tofro_hmm_train(const tofro_hmm *start, const tofro_hmm_d
                                        tofro_hmm_report *report, const tofro_options *options,
                                        tofro_error *error);
 
+// The alphabet to fit to an ASCII text, as a string of up to TOFRO_MOST_LETTERS: its letters in
+// upper case or, if they are nucleotides, the four bases, which the ambiguity codes then stand for.
+#define TOFRO_MOST_LETTERS 94
+TOFRO_API void tofro_hmm_find_letters(const char *text, int64_t length, char *letters);
+
 // A fully connected model of the shape given, with parameters seeded from the data by k-means. Of
 // `shape` it reads states, names and emissions, but not their parameters.
 TOFRO_API tofro_status tofro_hmm_initialise(const tofro_hmm_spec *shape, const tofro_hmm_data *data,

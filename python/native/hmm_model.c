@@ -197,6 +197,17 @@ static PyObject *symbol_code(PyObject *module, PyObject *arguments) {
   return PyLong_FromLongLong(tofro_hmm_symbol_code(model, column, symbol));
 }
 
+static PyObject *find_letters(PyObject *module, PyObject *arguments) {
+  (void)module;
+  const char *text;
+  Py_ssize_t length;
+  char letters[TOFRO_MOST_LETTERS + 1];
+  if (!PyArg_ParseTuple(arguments, "s#", &text, &length))
+    return NULL;
+  tofro_hmm_find_letters(text, length, letters);
+  return PyUnicode_FromString(letters);
+}
+
 static PyObject *free_parameters(PyObject *module, PyObject *arguments) {
   (void)module;
   const tofro_hmm *model;
@@ -212,5 +223,6 @@ PyMethodDef hmm_model_methods[] = {{"hmm_create", create, METH_VARARGS, NULL},
                                    {"hmm_from_document", from_document, METH_O, NULL},
                                    {"hmm_to_document", to_document, METH_O, NULL},
                                    {"hmm_symbol_code", symbol_code, METH_VARARGS, NULL},
+                                   {"hmm_find_letters", find_letters, METH_VARARGS, NULL},
                                    {"hmm_free_parameters", free_parameters, METH_VARARGS, NULL},
                                    {0}};

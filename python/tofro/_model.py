@@ -13,7 +13,7 @@ from tofro import _arrays, _files, _native, _sampling, _sequences, _training
 from tofro import emissions as families
 from tofro._arrays import Array
 from tofro._files import StrPath
-from tofro._sequences import Data, Sequences
+from tofro._sequences import Alphabet, Data, Sequences
 from tofro._stream import Stream
 from tofro._training import Fit, Rules, Statistics, Step
 from tofro.emissions import Covariance, Emission
@@ -65,8 +65,8 @@ class HMM:
     multiply, each taking its own columns of the data. `silent` marks the states that emit nothing.
 
     Data are rows x columns, or just rows; NaN and None are missing. Symbols are strings from the
-    alphabet or their places in it, and a string is a sequence of letters. With `lengths`, the rows
-    are several sequences in turn, and scores come as an array.
+    alphabet or, unless it is made of numerals, their places in it. A string is a sequence of letters.
+    With `lengths`, the rows are several sequences in turn, and scores come as an array.
     """
 
     def __init__(
@@ -240,14 +240,17 @@ class HMM:
     # --- Questions ---
 
     @functools.cached_property
-    def _symbol_columns(self) -> frozenset[int]:
+    def _alphabets(self) -> dict[int, Alphabet]:
         by_column = (each for each in self.emissions for _ in range(each.columns))
-        return frozenset(column for column, each in enumerate(by_column) if each.symbols > 0)
-
-    def _symbol_code(self, column: int, text: str) -> int | None:
-        if column not in self._symbol_columns:
-            return None
-        return _native.hmm_symbol_code(self._handle, column, text)
+        return {
+            column: Alphabet(
+                each._symbols,
+                functools.partial(_native.hmm_symbol_code, self._handle, column),
+                _sequences.numerals_of(each.alphabet or ()),
+            )
+            for column, each in enumerate(by_column)
+            if each.family == "categorical"
+        }
 
     def _data(
         self,
@@ -260,7 +263,7 @@ class HMM:
             names = [name for each in self.emissions for name in each.column_names or ()]
             if len(names) == self.columns and any(name in x.columns for name in names):
                 x = x[names]  # type: ignore[index]
-        return _sequences.prepare(x, lengths, known, weights, self._symbol_code)
+        return _sequences.prepare(x, lengths, known, weights, self._alphabets)
 
     def score(
         self,
@@ -401,6 +404,10 @@ class HMM:
             self._handle, self.columns, length, _seed(seed), trials, state
         )
         is_whole = not any(each.family.startswith("gaussian") for each in self.emissions)
+        for column, alphabet in self._alphabets.items():
+            if alphabet.numerals is not None:  # so that the model reads its own sample
+                values[:, column] = alphabet.numerals[values[:, column].astype(np.int64)]
+        is_whole = is_whole and bool(((values == np.trunc(values)) & (values < 2.0**63)).all())
         return values.astype(np.int64) if is_whole else values, states
 
     # --- Training ---

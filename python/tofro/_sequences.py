@@ -1,6 +1,7 @@
 """The data of an HMM, as the C library takes them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,9 +11,30 @@ from tofro import _arrays
 from tofro._arrays import Array
 
 Data: TypeAlias = ArrayLike | str | bytes
-SymbolCoder: TypeAlias = Callable[[int, str], int | None]  # None for a column of numbers
 
 NUMBERS, CODES, LETTERS = range(3)
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+
+
+class Alphabet(NamedTuple):
+    """How the cells of a categorical column are read."""
+
+    symbols: int
+    code_of: Callable[[str], int]  # -1 for a text that is no symbol
+    # Numbers are places in the alphabet, unless it is made of other numerals. Then they are
+    # symbols, as they are in a file, and this has each symbol's number.
+    numerals: Array | None
+
+
+Alphabets: TypeAlias = Mapping[int, Alphabet]  # by column
+
+
+def numerals_of(names: tuple[str, ...]) -> Array | None:
+    if all(name == str(place) for place, name in enumerate(names)) or not all(
+        map(_NUMERAL.fullmatch, names)
+    ):
+        return None
+    return np.array(names, float)
 
 
 class Sequences(NamedTuple):
@@ -36,29 +58,34 @@ def _is_missing(cell: Any) -> bool:
         return True
 
 
-def _code(cell: Any, column: int, coder: SymbolCoder) -> float:
+def text_of(cell: Any) -> str:
+    return cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def _code(cell: Any, alphabet: Alphabet | None) -> float:
     if _is_missing(cell):
         return np.nan
-    text = cell.decode() if isinstance(cell, bytes) else str(cell)
-    code = coder(column, text)
-    if code is None:
+    if alphabet is None:
         return float(cell)
-    # Numbers are places in the alphabet, as they are in an array of numbers.
-    if not isinstance(cell, str | bytes):
-        return float(cell)
+    if isinstance(cell, str | bytes):
+        code = alphabet.code_of(text_of(cell))
+    elif alphabet.numerals is not None:
+        code = next(iter(np.flatnonzero(alphabet.numerals == cell).tolist()), -1)
+    else:
+        code = cell if 0 <= cell < alphabet.symbols else -1
     if code < 0:
-        raise ValueError(f"the symbol {text!r} is not in the alphabet")
-    return code
+        raise ValueError(f"the symbol {text_of(cell)!r} is not in the alphabet")
+    return float(code)
 
 
-def _encode_cells(cells: Array, coder: SymbolCoder) -> Array:
+def _encode_cells(cells: Array, alphabets: Alphabets) -> Array:
     values = np.empty(cells.shape)
     for column in range(cells.shape[1]):
         own = cells[:, column].tolist()
         codes = dict.fromkeys(own, 0.0)
         for cell in codes:
             try:
-                codes[cell] = _code(cell, column, coder)
+                codes[cell] = _code(cell, alphabets.get(column))
             except (TypeError, ValueError) as error:
                 place = next(row for row, other in enumerate(own) if other is cell)
                 raise ValueError(f"position {place + 1}: {error}") from None
@@ -66,7 +93,22 @@ def _encode_cells(cells: Array, coder: SymbolCoder) -> Array:
     return values
 
 
-def _values(x: Data, coder: SymbolCoder | None) -> tuple[Array, int]:
+def _encode_numerals(array: Array, alphabets: Alphabets) -> Array:
+    values = array.astype(np.float64)
+    for column, alphabet in alphabets.items():
+        if alphabet.numerals is not None and column < values.shape[1]:
+            order = np.argsort(alphabet.numerals)
+            codes = order.take(
+                np.searchsorted(alphabet.numerals[order], array[:, column]), mode="clip"
+            )
+            is_missing = np.isnan(values[:, column])
+            if not (is_missing | (alphabet.numerals[codes] == array[:, column])).all():
+                return _encode_cells(array, alphabets)  # which names the place
+            values[:, column] = np.where(is_missing, np.nan, codes)
+    return values
+
+
+def _values(x: Data, alphabets: Alphabets) -> tuple[Array, int]:
     if isinstance(x, bytes | bytearray) or (isinstance(x, str) and x.isascii()):
         return np.frombuffer(x.encode() if isinstance(x, str) else x, np.uint8)[:, None], LETTERS
     array = np.asarray(list(x) if isinstance(x, str) else x)
@@ -78,9 +120,11 @@ def _values(x: Data, coder: SymbolCoder | None) -> tuple[Array, int]:
         raise ValueError(f"data must be rows, or rows x columns, not of shape {array.shape}")
     array = array[:, None] if array.ndim == 1 else array
     if array.dtype.kind in "OUST":
-        return _encode_cells(array, coder or (lambda column, text: None)), CODES
+        return _encode_cells(array, alphabets), CODES
     if array.dtype.kind not in "fiub":
         raise TypeError(f"data must be real numbers or symbols, not {array.dtype}")
+    if alphabets and any(each.numerals is not None for each in alphabets.values()):
+        array = _encode_numerals(array, alphabets)
     if _arrays.DTYPES.get(array.dtype, _arrays.FLOAT16) == _arrays.FLOAT16:
         array = array.astype(
             np.int32 if array.dtype.kind != "f" and array.itemsize < 4 else np.float64
@@ -93,9 +137,9 @@ def prepare(
     lengths: ArrayLike | None = None,
     known: ArrayLike | None = None,
     weights: ArrayLike | None = None,
-    coder: SymbolCoder | None = None,
+    alphabets: Alphabets | None = None,
 ) -> Sequences:
-    values, encoding = _values(x, coder)
+    values, encoding = _values(x, alphabets or {})
     counts = (
         None
         if lengths is None

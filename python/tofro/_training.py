@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tofro import _arrays, _sequences
+from tofro import _arrays, _native, _sequences
 from tofro._arrays import Array
 from tofro._sequences import Data
 from tofro.emissions import Emission, _texts
@@ -159,13 +159,15 @@ def shape_of_family(family: str, x: Data) -> Emission:
         )
     if isinstance(x, str | bytes):
         letters = x.decode() if isinstance(x, bytes) else x
-        return Emission(family, alphabet=tuple(sorted(set(letters))))
+        is_sequence = letters.isascii() and letters.isalpha()  # as in FASTA, and not prose
+        alphabet = _native.hmm_find_letters(letters) if is_sequence else sorted(set(letters))
+        return Emission(family, alphabet=tuple(alphabet))
     cells = np.asarray(x).ravel()
-    if cells.dtype.kind in "fiub":
-        return Emission(family, symbols=int(np.nanmax(cells, initial=0)) + 1, column_names=names)
-    symbols = {
-        str(cell)
-        for cell in set(np.asarray(x, dtype=object).ravel().tolist())
-        if not _sequences._is_missing(cell)
-    }
-    return Emission(family, alphabet=tuple(sorted(symbols)), column_names=names)
+    if cells.dtype.kind not in "fiub":
+        distinct = set(np.asarray(x, dtype=object).ravel().tolist())
+        seen = [cell for cell in distinct if not _sequences._is_missing(cell)]
+        if any(isinstance(cell, str | bytes) for cell in seen):
+            texts = {_sequences.text_of(cell) for cell in seen}
+            return Emission(family, alphabet=tuple(sorted(texts)), column_names=names)
+        cells = np.array(seen, float)
+    return Emission(family, symbols=int(np.nanmax(cells, initial=0)) + 1, column_names=names)

@@ -15,6 +15,8 @@
 
 #define LN2 0.693147180559945309417
 #define LOG2E 1.442695040888963407360
+// The exponent of a wide zero in double precision; see simd/wide.h.
+#define DOUBLE_ZERO_EXPONENT (-0x1p900)
 
 PORTABLE int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
 PORTABLE int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }

@@ -1,13 +1,12 @@
 #include "base/parallel.h"
 
+#include "simd/flush.h"
+
 #ifdef _OPENMP
 #include <omp.h>
 #endif
 #if defined(_OPENMP) && !defined(_WIN32)
 #include <pthread.h>
-#endif
-#ifdef __x86_64__
-#include <xmmintrin.h>
 #endif
 
 // libgomp's threads do not survive a fork, and a child that asks for them hangs.
@@ -32,18 +31,6 @@ int tofro_parallel_threads(const tofro_options *options) {
   if (forked)
     return 1;
   return threads < MOST_THREADS ? threads : MOST_THREADS;
-}
-
-// Returns the previous setting. Only x86 is slow on subnormals.
-static bool set_flush_to_zero(bool flush) {
-#ifdef __x86_64__
-  bool previous = _MM_GET_FLUSH_ZERO_MODE() == _MM_FLUSH_ZERO_ON;
-  if (previous != flush)
-    _MM_SET_FLUSH_ZERO_MODE(flush ? _MM_FLUSH_ZERO_ON : _MM_FLUSH_ZERO_OFF);
-  return previous;
-#else
-  return flush;
-#endif
 }
 
 static void take_tasks(atomic_int_fast64_t *next, int64_t count, parallel_task *run, void *context,

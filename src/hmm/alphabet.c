@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <string.h>
+#include <tofro/train.h>
 
 // An ambiguity letter, then the letters that it means.
 static const char *const nucleotide_letters[] = {"RAG",  "YCT",  "SCG",  "WAT",  "KGT",   "MAC",
@@ -109,4 +110,24 @@ int64_t tofro_alphabet_code(const hmm_alphabet *alphabet, const char *text) {
       code = symbol;
     }
   return code;
+}
+
+void tofro_hmm_find_letters(const char *text, int64_t length, char *letters) {
+  int64_t counts[256] = {0}, plain = 0, nucleotides = 0;
+  for (int64_t t = 0; t < length; t++)
+    counts[(unsigned char)text[t]]++;
+  for (int letter = 'a'; letter <= 'z'; letter++) {
+    counts[letter - 32] += counts[letter];
+    counts[letter] = 0;
+  }
+  for (const char *letter = "ACGTUNRYSWKMBDHV"; *letter; letter++) {
+    nucleotides += counts[(int)*letter];
+    plain += strchr("ACGTUN", *letter) ? counts[(int)*letter] : 0;
+  }
+  const char *bases = counts['U'] > counts['T'] ? "ACGU" : "ACGT";
+  bool is_nucleic = nucleotides == length && 10 * plain > 9 * length;
+  for (int letter = '!'; letter <= '~'; letter++)
+    if (is_nucleic ? strchr(bases, letter) != NULL : counts[letter] > 0)
+      *letters++ = (char)letter;
+  *letters = '\0';
 }

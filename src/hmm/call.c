@@ -98,8 +98,10 @@ tofro_status tofro_call_health(const hmm_call *call) {
   return call->meter.stopped ? FAIL_STOPPED(call->error) : TOFRO_OK;
 }
 
-bool tofro_call_sweep(hmm_call *call, hmm_block *block, direction way, int64_t first, int64_t count,
-                      double *state, record_mode mode, int worker) {
+// Takes a chain state through `count` rows from `first`, in the block's usual steps, in place.
+// Returns false if the call was stopped.
+static bool sweep(hmm_call *call, hmm_block *block, direction way, int64_t first, int64_t count,
+                  double *state, record_mode mode, int worker) {
   int64_t rows = tofro_block_rows(call->model), blocks = divide_up(count, rows);
   for (int64_t i = 0; i < blocks; i++) {
     int64_t start = (way == FORWARD ? i : blocks - 1 - i) * rows;
@@ -119,8 +121,8 @@ void tofro_call_checkpoints(hmm_call *call, hmm_block *block, direction way, int
     int64_t run = way == FORWARD ? i : runs - 1 - i;
     double *next = states + (way == FORWARD ? run + 1 : run - 1) * size;
     chain_copy(call->model, next, states + run * size);
-    if (!tofro_call_sweep(call, block, way, first + run * spacing,
-                          min64(spacing, count - run * spacing), next, mode, worker))
+    if (!sweep(call, block, way, first + run * spacing, min64(spacing, count - run * spacing), next,
+               mode, worker))
       return;
   }
 }

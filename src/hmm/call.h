@@ -59,11 +59,6 @@ static inline void block_take(hmm_block *block, hmm_call *call, int64_t capacity
   tofro_block_take_from(block, call, &call->memory, capacity, records);
 }
 
-// Takes a chain state through `count` rows from `first`, in the block's usual steps, in place.
-// Returns false if the call was stopped.
-bool tofro_call_sweep(hmm_call *call, hmm_block *block, direction way, int64_t first, int64_t count,
-                      double *state, record_mode mode, int worker);
-
 // Fills `states` with the chain state in which direction `way` reaches each run of `spacing` rows,
 // the runs being counted from `first`. It must hold the state for the first run that it meets.
 void tofro_call_checkpoints(hmm_call *call, hmm_block *block, direction way, int64_t first,

@@ -93,9 +93,9 @@ static tofro_status decode_viterbi(hmm_call *call, const tofro_hmm_path *path) {
   path_finder shared = {
       .call = call, .path = path, .segment_rows = tofro_path_segment_rows(call->model)};
   viterbi_job job = {.call = call, .path = path, .longest_alone = call->longest};
-  job.sequences_per_task = call->longest <= LONGEST_SHORT && call->model->padded == SLICE
-                               ? MOST_BATCH_SEQUENCES
-                               : FEWEST_PER_TASK;
+  bool are_mostly_short = call->data->rows <= LONGEST_SHORT * call->sequences;
+  job.sequences_per_task =
+      are_mostly_short && call->model->padded == SLICE ? MOST_BATCH_SEQUENCES : FEWEST_PER_TASK;
   if (call->threads > 1)
     job.longest_alone =
         min64(call->data->rows / (TASKS_PER_THREAD * FEWEST_PER_TASK), shared.segment_rows) /
@@ -103,6 +103,8 @@ static tofro_status decode_viterbi(hmm_call *call, const tofro_hmm_path *path) {
   int64_t tasks = divide_up(call->sequences, job.sequences_per_task);
   job.scores = path->scores ? path->scores : POOL_ARRAY(&call->memory, double, call->sequences);
   take_seats(&job, &shared, min64(call->threads, tasks));
+  if (call->longest > shared.segment_rows)
+    call->meter.total *= 2; // it is swept twice
   if (call->longest > job.longest_alone)
     tofro_path_take(&shared, call->threads, call->longest);
   TRY(tofro_call_health(call));
@@ -203,6 +205,8 @@ static tofro_status decode_legal(hmm_call *call, const tofro_hmm_path *path) {
 tofro_status tofro_hmm_decode(const tofro_hmm *model, const tofro_hmm_data *data,
                               tofro_hmm_decoder decoder, const tofro_hmm_path *path,
                               const tofro_options *options, tofro_error *error) {
+  if (!model || !path)
+    return FAIL_INVALID(error, "the model or the path is NULL");
   if ((unsigned)decoder > TOFRO_LEGAL_POSTERIOR_DECODING)
     return FAIL_INVALID(error, "unknown decoder %d", (int)decoder);
   if (!dtype_is_integer(path->dtype) || (path->dtype == TOFRO_UINT8 && model->spec.states > 256))
@@ -211,7 +215,7 @@ tofro_status tofro_hmm_decode(const tofro_hmm *model, const tofro_hmm_data *data
     return tofro_infer(model, data, (span_outputs){.most_probable = path}, NULL, NULL, options,
                        error);
   hmm_call call;
-  int passes = decoder == TOFRO_VITERBI ? 1 + (data->rows > tofro_path_segment_rows(model)) : 8;
+  int passes = decoder == TOFRO_VITERBI ? 1 : 8;
   tofro_status status = tofro_call_open(&call, model, data, passes, options, error);
   if (status == TOFRO_OK)
     status = decoder == TOFRO_VITERBI ? decode_viterbi(&call, path) : decode_legal(&call, path);

@@ -11,7 +11,7 @@ weight_forms tofro_weights_take(pool *memory, int64_t count) {
   for (int64_t i = 0; !memory->failed && i < count; i++) {
     weights.plain[i] = 0;
     weights.mantissa[i] = 1;
-    weights.exponent[i] = HMM_ZERO_EXPONENT;
+    weights.exponent[i] = DOUBLE_ZERO_EXPONENT;
     weights.log[i] = -INFINITY;
   }
   return weights;
@@ -323,7 +323,7 @@ tofro_status tofro_hmm_build_graphs(tofro_hmm *model, tofro_error *error) {
     hmm_graph *graph = &model->graphs[way];
     tofro_hmm_sums_baseline.enter(model, way, graph->entry, work);
     double through = tofro_hmm_viterbi_baseline.enter(model, way, graph->best_entry, work);
-    model->best_empty_path = model->spec.end ? through : 0;
+    model->best_empty_path = model->spec.end ? through : 0; // the same either way
   }
   tofro_pool_free(&scratch);
   return failed ? FAIL_NO_MEMORY(error) : TOFRO_OK;

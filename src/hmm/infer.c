@@ -171,7 +171,8 @@ static void run_batch(const hmm_inference *work, work_unit *unit, span_seat *sea
       report_right_states(seat, sequence);
     }
   }
-  count_rows(work->call, worker, seat->sides[FORWARD].strips.block.count);
+  count_rows(work->call, worker,
+             (wants_posteriors(seat->outputs) ? 3 : 1) * seat->sides[FORWARD].strips.block.count);
 }
 
 static void whole_unit_task(void *context, int64_t task, int worker) {
@@ -202,6 +203,12 @@ static void sweep_side_task(void *context, int64_t task, int worker) {
     tofro_span_sweep(&work->seats[task / 2], (direction)(task % 2), worker);
 }
 
+static void settle_task(void *context, int64_t task, int worker) {
+  hmm_inference *work = context;
+  (void)worker;
+  settle_sequence(work, &work->units[task], &work->seats[task], work->units[task].first);
+}
+
 static void finish_side_task(void *context, int64_t task, int worker) {
   hmm_inference *work = context;
   if (work->units[task / 2].goes_on)
@@ -224,8 +231,7 @@ static void run_by_sides(hmm_inference *work, int64_t count) {
     }
   }
   tofro_parallel_for(work->call->threads, 2 * count, sweep_side_task, work);
-  for (int64_t u = 0; u < count; u++)
-    settle_sequence(work, &work->units[u], &work->seats[u], work->units[u].first);
+  tofro_parallel_for(1, count, settle_task, work); // which treats subnormals as the others do
   if (wants_posteriors(work->seats->outputs))
     tofro_parallel_for(work->call->threads, 2 * count, finish_side_task, work);
   for (int64_t u = 0; u < count; u++)
@@ -237,7 +243,8 @@ static bool goes_by_sides(const hmm_inference *work, int64_t sequence, int64_t a
   const hmm_call *call = work->call;
   int64_t length = work->segment ? work->segment->length : sequence_length(call, sequence);
   return call->threads > 1 && span_splits(call, length) &&
-         (work->segment || length > all_rows / 4 / call->threads);
+         (work->segment ||
+          (length > all_rows / 4 / call->threads && !goes_in_a_lane(call, sequence)));
 }
 
 static int64_t unit_end(const hmm_call *call, int64_t first, int64_t end) {

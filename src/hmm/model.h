@@ -16,8 +16,6 @@ typedef enum { FORWARD, BACKWARD } direction;
 
 // Plain arithmetic raises nonzero factors to this, so that no product of three underflows.
 #define PLAIN_FLOOR 0x1p-335
-// The exponent of a wide zero; see simd/wide.h.
-#define HMM_ZERO_EXPONENT (-0x1p900)
 // Adding and subtracting this rounds a logarithm to a multiple of 2^-40.
 #define VITERBI_GRID_SHIFT 0x1.8p12
 

@@ -95,7 +95,7 @@ static int32_t draw_given_rest(const tofro_hmm *model, int32_t state, chain_part
     int64_t weight =
         state == ENDED ? graph->first_entry_weight + node : graph->edge_weights[first + way];
     shares[way] = weight < 0 ? 0 : graph->weights.mantissa[weight] * rest.departed_mantissa[node];
-    exponents[way] = weight < 0 ? HMM_ZERO_EXPONENT
+    exponents[way] = weight < 0 ? DOUBLE_ZERO_EXPONENT
                                 : graph->weights.exponent[weight] + rest.departed_exponent[node];
     largest = exponents[way] > largest ? exponents[way] : largest;
   }

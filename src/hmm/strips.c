@@ -10,7 +10,7 @@ static const hmm_lanes_kernel *kernel_of(const hmm_call *call) {
 }
 
 // The memory depends on the warm-up, so it is taken only once it is needed. Returns false if there
-// is none, and the span is then done without.
+// is none, which fails the call.
 static bool make_room(span_seat *seat, strip_memory *own, int64_t rows, int64_t longest) {
   const tofro_hmm *model = seat->call->model;
   if (rows <= own->rows && longest <= own->longest)

@@ -10,7 +10,7 @@
 
 #include "simd/exp.h"
 
-#define ZERO_EXPONENT BY_PRECISION(-0x1p90F, -0x1p900)
+#define ZERO_EXPONENT BY_PRECISION(-0x1p90F, DOUBLE_ZERO_EXPONENT)
 // wide_exp gives zero for results below 2^-WIDE_RANGE.
 #define WIDE_RANGE BY_PRECISION(0x1p21F, 0x1p50)
 

@@ -46,6 +46,18 @@ static void read_as_data(int variant) {
   read_observations(path, &request, score, (void *)request.context);
 }
 
+static void read_as_emissions(void) {
+  text_list headings;
+  matrix scores = read_emissions(path, HEADER_GUESS, &headings);
+  tofro_vocabulary *vocabulary;
+  CHECK(NULL, tofro_vocabulary_create((const char *[]){"<blk>", "a", "b"}, 3, scores.columns, 0,
+                                      &vocabulary, &error));
+  order_by_headings(path, &scores, headings, vocabulary);
+  tofro_vocabulary_free(vocabulary);
+  free(headings.items);
+  free(scores.values);
+}
+
 static void read_as_model(void) {
   tofro_hmm *model = read_model(path);
   const tofro_hmm_spec *spec = tofro_hmm_describe(model);
@@ -102,7 +114,7 @@ static void read_as(int reader, const uint8_t *bytes, size_t count) {
   else if (reader == 8)
     read_as_model();
   else if (reader == 9)
-    free(read_emissions(path).values);
+    read_as_emissions();
   else
     tofro_vocabulary_free(read_vocabulary(path, 4, 0));
 }

@@ -268,3 +268,39 @@ def test_ties_go_to_the_lowest_predecessor_in_every_kernel(kind, length):
     for row in reversed(pointers):
         path.append(row[path[-1]])
     assert_array_equal(model.viterbi(x)[1], path[::-1])
+
+
+def test_a_tie_through_a_silent_state_goes_to_the_lowest_origin():
+    moves = np.eye(4)[[3, 2, 2, 2]]
+    model = HMM.categorical([0.5, 0.5, 0, 0], moves, np.eye(2)[[0, 0, 1]], silent=[0, 0, 0, 1])
+    assert model.viterbi([0, 1])[1].tolist() == [0, 2]
+
+
+def test_a_short_sequence_of_costly_rows_has_the_same_bits_on_any_threads():
+    random = np.random.default_rng(1)
+    model = HMM.gaussian(
+        np.full(5, 0.2),
+        random.dirichlet(np.ones(5), 5),
+        random.normal(0, 0.1, (5, 39)),
+        [np.eye(39)] * 5,
+    )
+    x = random.normal(size=(200, 39))
+    assert_array_equal(model.posteriors(x, threads=1), model.posteriors(x, threads=2))
+
+
+def test_none_among_numbers_changes_nothing_else():
+    x = [*range(12), *[2] * 12]
+    fitted = HMM.fit([*x, None], 1, "categorical").model
+    assert_allclose(fitted.emissions[0].parameters[0], np.bincount(x) / 24)
+    with pytest.raises(ValueError, match="position 2: the symbol '7'"):
+        HMM.categorical([1], [[1]], [[0.25] * 4], alphabet="ACGT").score([0, 7, None])
+
+
+def test_a_fit_to_dna_has_the_four_bases():
+    assert HMM.fit("ACGTNacgt", 1, "categorical").model.emissions[0].alphabet == tuple("ACGT")
+
+
+def test_counts_beyond_64_bits_are_sampled_as_floats():
+    assert_allclose(
+        HMM([1], [[1]], emissions.poisson([[1e20]])).sample(3, seed=1)[0], 1e20, rtol=1e-6
+    )

@@ -120,3 +120,10 @@ def test_bad_input_names_the_cause(program, speech):
     assert "line 2, column 1: 'nan'" in program.error(
         "ctc", "decode", program.file("x.csv", "1,2\nnan,5\n"), "--vocab", vocabulary
     )
+
+
+def test_a_line_before_a_json_vocabulary_is_named(program):
+    vocabulary = program.file("v", '```json\n["<pad>", "a"]\n```\n')
+    assert "line 1 comes before" in program.error(
+        "ctc", "decode", "-", "--vocab", vocabulary, input="3,1\n1,4\n"
+    )

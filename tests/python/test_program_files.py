@@ -63,7 +63,7 @@ def test_tables(program, model, saved, options):
         (CLEAN.replace(",", ";").replace("1.5", "1,500"), "decimals or thousands"),
         (CLEAN.replace("NA", '"NA'), "line 3: a quotation never closes"),
         ("1.5x,2\n1,3\n2,2\n", "line 1, column 1: '1.5x' is not a number"),
-        ("?,?,0.5\n1,3,1\n2,2,1\n", "say which with --columns"),
+        ("?,?,0.5\n1,3,1\n2,2,1\n", "line 1, column 1: '?' is not a number"),
         ("a,b,c\n1.5,2,7\n3,1,1\n", "say which with --columns"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("\n", "empty"),

@@ -263,3 +263,11 @@ def test_a_bad_model_is_named(program, taga, old, new, message):
 )
 def test_bad_usage(program, arguments):
     assert program.error(*arguments.split(), status=2)
+
+
+def test_a_mantissa_that_rounds_up_to_ten(program):
+    tofro.HMM.categorical([1], [[1]], [[0.25] * 4], alphabet="ACGT").save(program.folder / "m.json")
+    rows = program.rows(
+        "hmm", "forward", "m.json", "-", "--linear", "--digits", 1, input=">x\n" + "A" * 583
+    )
+    assert rows[-1][-1] == "1e-351"

@@ -169,6 +169,7 @@ class BaseHMM(abc.ABC):
         return model
 
     def _check(self) -> None:
+        """hmmlearn's users and its own tests call this."""
         self.to_model()
 
     def _take(self, model: HMM, letters: str) -> None:

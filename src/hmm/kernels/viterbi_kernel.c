@@ -1,7 +1,8 @@
 // Viterbi's recursion over a block. Compiled per instruction set.
 //
-// Scores are logs on a grid of 2^-40 and stay near 0, so their sums are exact: equal paths tie
-// whatever the order of their factors, and the lowest-numbered predecessor wins.
+// Scores are logs on a grid of 2^-40, and the best is made 0 after each block. Their sums are exact
+// down to -2^13, so equal paths tie whatever the order of their factors, and the lowest-numbered
+// predecessor wins.
 #include "hmm/kernels/plain_steps.h"
 #include "hmm/kernels/viterbi_diagonals.h"
 #include "hmm/kernels/viterbi_lanes.h"
@@ -42,7 +43,7 @@ INLINE void run_small(int sources, const hmm_block *block, double *scores, uint8
 
 typedef struct {
   double *arriving, *departed;
-  int64_t *origin; // per node, the emitting node that its best path last was in
+  double *origin; // per node, the emitting node that its best path last was in
   void *pointers;
   int64_t pointer_bytes;
 } viterbi_row;
@@ -89,8 +90,9 @@ static void close_silent(const tofro_hmm *model, const hmm_graph *graph, viterbi
     for (int64_t i = graph->silent_edges[s]; i < graph->silent_edges[s + 1]; i++) {
       int64_t source = graph->silent_sources[i];
       double score = row.departed[source] + weights[graph->first_silent_weight + i];
-      best_source = score > best ? source : best_source;
-      best = score > best ? score : best;
+      bool wins = score > best || (score == best && row.origin[source] < row.origin[best_source]);
+      best_source = wins ? source : best_source;
+      best = wins ? score : best;
     }
     row.departed[node] = best;
     row.origin[node] = row.origin[best_source];
@@ -110,14 +112,24 @@ INLINE choice best_term(const hmm_graph *graph, const double *departed, int64_t 
       best, (choice){vec_load(departed + node) + vec_load(weights), ivec_lane_numbers() + node});
 }
 
+// Ways through silent nodes tie by the emitting node that they come from.
+INLINE choice best_origin(const hmm_graph *graph, viterbi_row row, int64_t node) {
+  vector_terms terms = terms_into(graph, node);
+  const double *weights = graph->weights.log + terms.weight;
+  choice best = no_choice();
+  for (int64_t k = 0; k < terms.count; k++)
+    best = better_or_lower(
+        best, (choice){terms_fetch(terms, k, row.departed) + vec_load(weights + k * SLICE),
+                       __builtin_convertvector(terms_fetch(terms, k, row.origin), ivec)});
+  return best;
+}
+
 INLINE void arrive_sparse(const tofro_hmm *model, const hmm_graph *graph, viterbi_row row) {
   const int64_t padded = model->padded, silent = model->silent;
   if (silent)
     close_silent(model, graph, row, false);
   for (int64_t node = 0; node < padded; node += LANES) {
-    choice best = best_term(graph, row.departed, node);
-    for (int lane = 0; silent && lane < LANES; lane++)
-      best.source[lane] = row.origin[best.source[lane]];
+    choice best = silent ? best_origin(graph, row, node) : best_term(graph, row.departed, node);
     vec_store(row.arriving + node, best.score);
     store_pointers(row.pointers, row.pointer_bytes, node, best.source);
   }
@@ -125,11 +137,11 @@ INLINE void arrive_sparse(const tofro_hmm *model, const hmm_graph *graph, viterb
 
 // Lays a row out in `work`. Its pointers go to a spare place there until the caller says otherwise.
 static viterbi_row start_row(const tofro_hmm *model, double *scores, double *work) {
-  viterbi_row row = {scores, work, (int64_t *)(work + model->width), work + 2 * model->width,
+  viterbi_row row = {scores, work, work + model->width, work + 2 * model->width,
                      pointer_bytes(model)};
   for (int64_t node = 0; node < model->width; node++) {
     row.departed[node] = -INFINITY;
-    row.origin[node] = node;
+    row.origin[node] = (double)node;
   }
   return row;
 }
