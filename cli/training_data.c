@@ -3,6 +3,7 @@
 #include "decimal.h"
 #include "hmm/call.h"
 
+#include <ctype.h>
 #include <jansson.h>
 
 // Symbols, or the names of states, numbered as they are first met.
@@ -130,6 +131,24 @@ static void sort_symbols(dictionary *alphabet, tofro_hmm_data *data, int64_t col
   free(codes);
 }
 
+// "Sun" beside "sun" may be a slip, or two alleles.
+static void note_case_twins(const char *path, const tofro_emission *emission) {
+  dictionary folded = {0};
+  for (int64_t i = 0; emission->alphabet && i < emission->symbols; i++) {
+    char *lower = keep_text(emission->alphabet[i], strlen(emission->alphabet[i]));
+    for (char *letter = lower; *letter; letter++)
+      *letter = (char)tolower((unsigned char)*letter);
+    int64_t twin = look_up(&folded, lower, true);
+    if (twin < i) {
+      note(path, "'%.100s' and '%.100s' are taken as two symbols", emission->alphabet[twin],
+           emission->alphabet[i]);
+      break;
+    }
+  }
+  json_decref(folded.numbers);
+  free(folded.names.data);
+}
+
 static void set_alphabet(collection *all, int64_t column, tofro_emission *emission) {
   enum { MOST_NUMBERED_SYMBOLS = 1 << 24 };
   dictionary *alphabet = &all->symbols[column];
@@ -181,6 +200,7 @@ static void set_emissions(const command_line *line, collection *all, tofro_hmm_s
         .column_names = all->column_names.count ? all->column_names.items + f : NULL};
     if (has_symbols(all, f))
       set_alphabet(all, f, &emissions[f]);
+    note_case_twins(line->operands[0], &emissions[f]);
     if (strncmp(family, "gaussian", strlen("gaussian")) == 0)
       emissions[f].covariance = (tofro_covariance)option_choice(line, "covariance", covariances);
     if (strcmp(family, "gaussian-mixture") == 0)

@@ -18,7 +18,10 @@ static matrix read_table(source *from, header_choice header, text_list *headings
   first +=
       own.header >= 0 && own.width - first > 1 &&
       (table_is_index(&own, first) || strcasecmp(table_column_name(&own, first), "frame") == 0);
-  matrix read = {.dtype = TOFRO_FLOAT64, .columns = own.width - first};
+  int64_t end = own.width; // before any remarks
+  while (end - first > 1 && !own.holds_values[end - 1])
+    end--;
+  matrix read = {.dtype = TOFRO_FLOAT64, .columns = end - first};
   *headings = (text_list){ALLOCATE(const char *, read.columns), own.header < 0 ? 0 : read.columns};
   for (int64_t k = 0; k < headings->count; k++) {
     const char *heading = cell_at(&own.grid, own.header, first + k);
@@ -28,8 +31,8 @@ static matrix read_table(source *from, header_choice header, text_list *headings
   for (int64_t row = own.first_row; row < own.grid.row_count; row++) {
     if (table_row_is_empty(&own, row))
       continue;
-    table_check_row(&own, row, own.width - 1);
-    for (int64_t column = first; column < own.width; column++) {
+    table_check_row(&own, row, end - 1);
+    for (int64_t column = first; column < end; column++) {
       double value = table_number(&own, row, column);
       if (!(value < INFINITY))
         table_fail(&own, row, column, "'%s' is not a score", cell_at(&own.grid, row, column));

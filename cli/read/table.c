@@ -168,8 +168,10 @@ static void refuse_totals(const table *made) {
   int64_t last = made->grid.row_count - 1;
   while (last > made->first_row && table_row_is_empty(made, last))
     last--;
-  if (last <= made->first_row || made->width < 2 ||
-      !is_number(cell_at(&made->grid, last, made->width - 1)))
+  bool has_number = false;
+  for (int64_t column = 1; column < made->width; column++)
+    has_number |= is_number(cell_at(&made->grid, last, column));
+  if (last <= made->first_row || !has_number)
     return;
   const char *label = cell_at(&made->grid, last, 0);
   bool is_totals = false;

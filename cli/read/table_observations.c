@@ -74,7 +74,7 @@ static void guess_columns(table_data *work) {
     fail(from->grid.path,
          "the model takes %" PRId64 " of the columns; say which with --columns. They are: %s",
          max64(wanted, 1), (char *)have(tofro_buffer_text(&names)));
-  if (work->column_count < all)
+  if (work->column_count < all || (from->header >= 0 && work->request->model_names.count > 0))
     note(from->grid.path, "using the column%s %s; --columns picks others",
          work->column_count > 1 ? "s" : "", (char *)have(tofro_buffer_text(&names)));
   free(names.data);

@@ -86,6 +86,7 @@ def test_the_same_as_a_clean_table(score, model, saved, options, clean):
         (1, "x\n\n0.5\n1.5\n", "", 1, "line 2 is blank"),
         (1, "d;y\na;1.200\nb;2.300\nc;900\n", "", 1, "the point could mark decimals or thousands"),
         (2, "x,y\n0.5,1\n1.5\n2.5,2\n", "", 1, "line 3 has 1 cells"),
+        (1, "d,x,w\na,1,u\nb,2,v\nTotal,3,\n", "", 1, "a row of totals"),
         (2, "x,y\n", "", 1, "no rows of data"),
         (1, "x\n1\n", "--split-n 5", 1, "--split-n is for FASTA"),
         (1, "0\n4\n7\n", "", 0, "line 1 is read as data"),
@@ -120,6 +121,7 @@ def test_every_symbol_of_a_lone_column_is_learnt(program, saved, shares):
         "b,a,blank\n-1,1.25,0.5\n0,2.75,-1.5\n1,0.1,2.5\n",
         "frame,<blank>,a,b\n0,0.5,1.25,-1\n1,-1.5,2.75,0\n2,2.5,0.1,1\n",
         "1,2,3\n" + LOGITS,
+        "<blank>,a,b,remarks\n" + LOGITS.replace("\n", ",checked\n"),
     ],
 )
 def test_the_headings_of_emissions(program, saved):
@@ -133,6 +135,15 @@ def test_the_headings_of_emissions(program, saved):
         "ab",
     )
     assert program(*command, input=saved) == program(*command, input=LOGITS)
+
+
+def test_symbols_that_differ_in_case_and_a_column_of_another_name_get_notes(program):
+    train = "hmm", "train", "-", "--states", 1, "--emission", "categorical", "-o", "m.json"
+    assert "'Sun' and 'sun' are taken as two" in program.run(*train, input="w\nsun\nSun\n").stderr
+    assert (
+        "using the column sky"
+        in program.run("hmm", "score", "m.json", "-", input="sky\nsun\n").stderr
+    )
 
 
 def test_numerals_are_the_same_symbols_everywhere(program):
