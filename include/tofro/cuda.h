@@ -24,8 +24,8 @@ typedef struct tofro_cuda_ctc_results {
 } tofro_cuda_ctc_results;
 
 // It depends on the batch's sizes and not on its contents, and needs no device. With values it is
-// 16 to 32 bytes for each frame times each place in the targets, and 16 more for the gradient of
-// probabilities.
+// about 16 to 32 bytes for each frame times each place in the targets, and 16 more for the gradient
+// of probabilities.
 TOFRO_API tofro_status tofro_cuda_ctc_workspace_bytes(const tofro_ctc_batch *batch,
                                                       tofro_ctc_goal goal, size_t *bytes,
                                                       tofro_error *error);

@@ -15,6 +15,8 @@ foreach(library tofro_cuda tofro_cuda_static)
   target_link_libraries(${library} PRIVATE tofro_static CUDA::cudart_static stdc++)
   set_target_properties(${library} PROPERTIES LINKER_LANGUAGE C)
 endforeach()
+target_include_directories(tofro_cuda INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(tofro_cuda PRIVATE -Wl,--exclude-libs,ALL)
 set_target_properties(tofro_cuda PROPERTIES EXPORT_NAME cuda VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
