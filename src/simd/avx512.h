@@ -56,6 +56,13 @@ INLINE void vec_gather_pairs(const real *pairs, const lane_int *index, vec *firs
 #define VEC_HAS_FMA
 INLINE vec vec_fma(vec a, vec b, vec c) { return AVX512(fmadd)(a, b, c); }
 
+#define VEC_HAS_SPARE_ADD
+INLINE vec vec_add_aside(vec a, vec b) {
+  vec one = vec_splat(1);
+  __asm__("" : "+v"(one)); // or the compiler would make it a plain addition again
+  return vec_fma(a, one, b);
+}
+
 #define VEC_HAS_EXPONENTS
 INLINE vec vec_scale(vec value, vec power) { return AVX512(scalef)(value, power); }
 INLINE vec vec_scale_down(vec value, vec power) { return vec_scale(value, power); }

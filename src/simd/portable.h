@@ -68,6 +68,11 @@ INLINE void ivec_store_bytes(uint8_t *to, ivec values) {
 }
 #endif
 
+#ifndef VEC_HAS_SPARE_ADD
+// a + b, on the multipliers if they can do it. For loops whose adders are busy with maxima.
+INLINE vec vec_add_aside(vec a, vec b) { return a + b; }
+#endif
+
 #ifndef VEC_HAS_EXPONENTS
 // value * 2^power for an integer power <= 0 (or a little above). Powers below the type's range
 // may give 0 whatever the value.

@@ -42,7 +42,7 @@ INLINE moves row_moves(int diagonals, moves edges, const double *emissions) {
   for (int by = 0; by < diagonals; by++) {
     UNROLL
     for (int v = 0; v < SLICE_VECTORS; v++)
-      edges.by[by].part[v] += from_below(row, v, by);
+      edges.by[by].part[v] = vec_add_aside(edges.by[by].part[v], from_below(row, v, by));
   }
   return edges;
 }
@@ -53,9 +53,10 @@ INLINE moves joined_moves(moves first, moves second) {
   UNROLL
   for (int v = 0; v < SLICE_VECTORS; v++) {
     vec stay = second.by[0].part[v], rise = second.by[1].part[v];
-    both.by[0].part[v] = first.by[0].part[v] + stay;
-    both.by[1].part[v] = vec_max(first.by[1].part[v] + stay, from_below(first.by[0], v, 1) + rise);
-    both.by[2].part[v] = from_below(first.by[1], v, 1) + rise;
+    both.by[0].part[v] = vec_add_aside(first.by[0].part[v], stay);
+    both.by[1].part[v] = vec_max(vec_add_aside(first.by[1].part[v], stay),
+                                 vec_add_aside(from_below(first.by[0], v, 1), rise));
+    both.by[2].part[v] = vec_add_aside(from_below(first.by[1], v, 1), rise);
   }
   return both;
 }

@@ -16,18 +16,15 @@ INLINE void score_strips(int nodes, const hmm_graph *graph, int64_t steps, vec *
   for (int j = 0; j < nodes; j++)
     arriving[j] = vec_splat(graph->best_entry[j]);
   for (int64_t t = 0; t < steps; t++, scores += nodes) {
-    // Doubling and halving makes each sum a multiply-add, which leaves the adders to the maxima.
-    vec doubled[SLICE];
+    vec departed[SLICE];
     UNROLL
-    for (int i = 0; i < nodes; i++) {
-      scores[i] += arriving[i];
-      doubled[i] = 2 * scores[i];
-    }
+    for (int i = 0; i < nodes; i++)
+      scores[i] = departed[i] = arriving[i] + scores[i];
     UNROLL
     for (int i = 0; i < nodes; i++) {
       UNROLL
       for (int j = 0; j < nodes; j++) {
-        vec way = 0.5 * doubled[i] + weights[i * SLICE + j];
+        vec way = vec_add_aside(departed[i], vec_splat(weights[i * SLICE + j]));
         arriving[j] = i == 0 ? way : vec_max(arriving[j], way);
       }
     }
