@@ -60,10 +60,10 @@ def interface_cases(shape: tuple[int, int, int, int]) -> Iterator[Case]:
 
 
 def ctc_cases() -> Iterator[Case]:
+    yield loss_case("tiny", (1, 10, 3, 5))  # first, as torch takes longer on it later in the run
     for shape in (3, 37, 11, 9), (7, 333, 77, 61), (5, 1234, 345, 777):
         yield from interface_cases(shape)
     yield loss_case("odd sizes", (7, 333, 77, 61))
-    yield loss_case("tiny", (1, 10, 3, 5))
     yield loss_case("float64", (13, 500, 90, 300), torch.float64)
     yield loss_case("bfloat16", (13, 500, 90, 300), torch.bfloat16)
     yield loss_case("float16", (9, 200, 31, 3001), torch.float16)
