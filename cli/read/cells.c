@@ -138,16 +138,16 @@ static bool is_two_integers(const char *text) {
 // Whether a cut runs through values: "0,5 1,25" at its commas, or "light rain" below a lone heading
 // at its space.
 static bool cuts_through_values(const cell_grid *grid) {
-  const int64_t last = grid->row_count - 1;
-  bool has_digit = false;
-  for (int64_t column = 0; column < row_width(grid, last); column++) {
+  const int64_t last = grid->row_count - 1, width = row_width(grid, last);
+  bool has_digit = false, are_halves = width > 2;
+  for (int64_t column = 0; column < width; column++) {
     const char *text = cell_at(grid, last, column);
     has_digit |= strpbrk(text, "0123456789") != NULL;
-    if (grid->separator == ',' && column > 0 && column + 1 < row_width(grid, last) &&
-        is_two_integers(text))
-      return true;
+    are_halves &= column > 0 && column + 1 < width ? is_two_integers(text)
+                                                   : !text[strspn(text, " -0123456789")];
   }
-  return grid->separator == ' ' && row_width(grid, 0) == 1 && !has_digit;
+  return grid->separator == ' ' ? row_width(grid, 0) == 1 && !has_digit
+                                : grid->separator == ',' && are_halves;
 }
 
 // The order matters: commas can be decimal marks beside the first two, and spaces are in any text.
