@@ -12,7 +12,6 @@ extern const command ctc_loss_command, ctc_posterior_command, ctc_align_command,
 
 extern const option hmm_input_options[];
 
-// The request for the data of a model, which may be NULL, as the command line asks for them.
 #define HEADER_OPTION                                                                              \
   { "header", "yes|no", "whether a table has a header (default: judge by its look)" }
 
@@ -20,6 +19,7 @@ static inline header_choice header_option(const command_line *line) {
   return (header_choice)option_choice(line, "header", (const char *[]){"auto", "yes", "no", NULL});
 }
 
+// The request for the data of a model, which may be NULL, as the command line asks for them.
 data_request hmm_request(const command_line *line, const tofro_hmm *model);
 
 // Reads operands `first` and on.

@@ -12,7 +12,7 @@ static double value_at(const matrix *from, int64_t index) {
 static matrix read_table(source *from, header_choice header, text_list *headings) {
   table own = table_read(from, (table_hints){header});
   int64_t first = 0; // after a margin, and a column that numbers the frames
-  while (first + 1 < own.width && !own.holds_values[first] && own.first_row < own.grid.row_count &&
+  while (first + 1 < own.width && !own.holds_values[first] &&
          !*cell_at(&own.grid, own.first_row, first))
     first++;
   first +=

@@ -130,8 +130,9 @@ static row_kind kind_of_row(const table *made, const table_hints *hints, int64_t
       (is_comment(made, hints, row) &&
        (width == 1 || row_width(grid, row) != width || (cells.words > 0 && cells.values > 0))))
     return TITLE_ROW;
-  if (kind_of_numbers(made, row) != DATA_ROW)
-    return kind_of_numbers(made, row);
+  const row_kind as_numbers = kind_of_numbers(made, row);
+  if (as_numbers != DATA_ROW)
+    return as_numbers;
   // Headings may be whole numbers, but a row is rather bad data, and reported, than dropped.
   if ((cells.values > 0 && cells.words <= cells.values) || cells.has_fraction ||
       (cells.words > 0 && cells.mistyped == cells.words) ||

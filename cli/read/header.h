@@ -1,5 +1,4 @@
-// Which of a table's first rows are titles, which is the header, and where the data start. A row
-// that could be either the header or data is never settled in silence.
+// Which of a table's first rows are titles, which is the header, and where the data start.
 #ifndef TOFRO_CLI_READ_HEADER_H
 #define TOFRO_CLI_READ_HEADER_H
 

@@ -80,34 +80,30 @@ static bool could_be_thousands(const char *text, char mark) {
          strspn(text + before + 1, "0123456789") == 3 && !text[before + 4];
 }
 
-static bool uses_decimal_comma(const table *from) {
+typedef enum { MARK_UNUSED, MARK_DOUBTFUL, MARK_DECIMAL } mark_use;
+
+// Doubtful if, in every number that has it, it could part thousands.
+static mark_use use_of_mark(const table *from, char mark) {
   const cell_grid *grid = &from->grid;
-  if (!memchr(grid->texts.data, ',', grid->texts.size))
-    return false;
+  mark_use use = MARK_UNUSED;
+  if (!memchr(grid->texts.data, mark, grid->texts.size))
+    return use;
   for (int64_t row = from->first_row; row < grid->row_count; row++)
     for (int64_t column = 0; column < from->width; column++) {
       const char *text = cell_at(grid, row, column);
-      if (from->holds_values[column] && strchr(text, ',') && is_number(text) &&
-          !could_be_thousands(text, ','))
-        return true;
+      if (!from->holds_values[column] || !strchr(text, mark) || !is_number(text))
+        continue;
+      if (!could_be_thousands(text, mark))
+        return MARK_DECIMAL;
+      use = MARK_DOUBTFUL;
     }
-  return false;
+  return use;
 }
 
 // Where semicolons part the cells, points part thousands as often as they mark decimals.
-static bool has_doubtful_points(const table *from) {
-  const cell_grid *grid = &from->grid;
-  bool any = false;
-  for (int64_t row = from->first_row; grid->separator == ';' && row < grid->row_count; row++)
-    for (int64_t column = 0; column < from->width; column++) {
-      const char *text = cell_at(grid, row, column);
-      if (!from->holds_values[column] || !strchr(text, '.') || !is_number(text))
-        continue;
-      if (!could_be_thousands(text, '.'))
-        return false;
-      any = true;
-    }
-  return any;
+static bool uses_decimal_comma(const table *from) {
+  return use_of_mark(from, ',') == MARK_DECIMAL ||
+         (from->grid.separator == ';' && use_of_mark(from, '.') == MARK_DOUBTFUL);
 }
 
 // --- Rows ---
@@ -202,7 +198,7 @@ table table_read(source *from, table_hints hints) {
     made.width--;
   for (int64_t column = 0; column + 1 < made.width && is_empty_column(&made, column); column++)
     made.holds_values[column] = false; // a margin
-  made.decimal_comma = uses_decimal_comma(&made) || has_doubtful_points(&made);
+  made.decimal_comma = uses_decimal_comma(&made);
   refuse_totals(&made);
   return made;
 }

@@ -4,53 +4,25 @@ import dataclasses
 import functools
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tofro import _arrays, _files, _native, _sampling, _sequences, _training
+from tofro import _arrays, _files, _handles, _native, _sampling, _sequences, _training
 from tofro import emissions as families
 from tofro._arrays import Array
 from tofro._files import StrPath
-from tofro._sequences import Alphabet, Data, Sequences
+from tofro._sequences import Alphabets, Data, Sequences
 from tofro._stream import Stream
 from tofro._training import Fit, Rules, Statistics, Step
 from tofro.emissions import Covariance, Emission
 
-EDGE = np.dtype([("source", np.int32), ("target", np.int32), ("probability", np.float64)])
 FORWARD, BACKWARD, POSTERIOR, FILTER = range(4)
-
-
-class _Description(NamedTuple):
-    names: tuple[str, ...]
-    labels: tuple[str, ...]
-    silent: Array
-    start: Array
-    end: Array | None
-    edges: Array
-    emissions: tuple[Emission, ...]
 
 
 def _listed(emissions: Emission | Sequence[Emission]) -> tuple[Emission, ...]:
     return (emissions,) if isinstance(emissions, Emission) else tuple(emissions)
-
-
-def _per_state(name: str, texts: Iterable[object] | None, states: int) -> tuple[str, ...] | None:
-    listed = families._texts(texts)
-    if listed is not None and len(listed) != states:
-        raise ValueError(f"there are {len(listed)} {name} for {states} states")
-    return listed
-
-
-def _edges_of(sparse: Any, states: int) -> Array:
-    if sparse.shape != (states, states):
-        raise ValueError(f"the transitions must have shape {(states, states)}, not {sparse.shape}")
-    entries = sparse.tocoo(copy=True)
-    entries.sum_duplicates()
-    edges = np.empty(entries.nnz, EDGE)
-    edges["source"], edges["target"], edges["probability"] = entries.row, entries.col, entries.data
-    return edges
 
 
 def _seed(seed: int | None) -> int:
@@ -81,38 +53,12 @@ class HMM:
         silent: ArrayLike | None = None,
         _log_scores: bool = False,
     ) -> None:
-        states = np.size(start)
-        mute = (
-            np.zeros(states, bool)
-            if silent is None
-            else _arrays.doubles("silent", silent, (states,)) != 0
-        )
-        emitting = states - int(np.count_nonzero(mute))
-        matrix = edges = None
-        if hasattr(transitions, "tocoo"):
-            edges = _edges_of(transitions, states)
-        elif getattr(transitions, "dtype", None) == EDGE:
-            edges = _arrays.contiguous(transitions)
-        else:
-            matrix = _arrays.doubles("the transitions", transitions, (states, states))
-        shape = (
-            states,
-            _per_state("names", names, states),
-            tuple(each._for_native(emitting) for each in _listed(emissions)),
-        )
+        listed = _listed(emissions)
         self._adopt(
-            _native.hmm_create(
-                shape,
-                _per_state("labels", labels, states),
-                mute,
-                _arrays.doubles("start", start, (states,)),
-                None if end is None else _arrays.doubles("end", end, (states,)),
-                matrix,
-                edges,
-                0 if edges is None else edges.size,
-                _log_scores,
-            )
+            _handles.create(start, transitions, listed, end, names, labels, silent, _log_scores)
         )
+        # Found from the description, they would cost a new model's first question a copy of its edges.
+        self._alphabets = _handles.alphabets(self._handle, listed)
 
     def _adopt(self, handle: object) -> None:
         self._handle = handle
@@ -185,18 +131,8 @@ class HMM:
         return f"<tofro.HMM: {self.states} states, {len(self.edges)} edges, {kinds}>"
 
     @functools.cached_property
-    def _description(self) -> _Description:
-        names, labels, silent, start, end, edges, emissions = _native.hmm_describe(self._handle)
-        emitting = silent.count(0)
-        return _Description(
-            names,
-            labels,
-            np.frombuffer(silent, bool),
-            np.frombuffer(start),
-            None if end is None else np.frombuffer(end),
-            np.frombuffer(edges, EDGE),
-            tuple(Emission._from_native(each, emitting) for each in emissions),
-        )
+    def _description(self) -> _handles.Description:
+        return _handles.describe(self._handle)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -240,17 +176,8 @@ class HMM:
     # --- Questions ---
 
     @functools.cached_property
-    def _alphabets(self) -> dict[int, Alphabet]:
-        by_column = (each for each in self.emissions for _ in range(each.columns))
-        return {
-            column: Alphabet(
-                each._symbols,
-                functools.partial(_native.hmm_symbol_code, self._handle, column),
-                _sequences.numerals_of(each.alphabet or ()),
-            )
-            for column, each in enumerate(by_column)
-            if each.family == "categorical"
-        }
+    def _alphabets(self) -> Alphabets:
+        return _handles.alphabets(self._handle, self.emissions)
 
     def _data(
         self,

@@ -123,7 +123,7 @@ def _values(x: Data, alphabets: Alphabets) -> tuple[Array, int]:
         return _encode_cells(array, alphabets), CODES
     if array.dtype.kind not in "fiub":
         raise TypeError(f"data must be real numbers or symbols, not {array.dtype}")
-    if alphabets and any(each.numerals is not None for each in alphabets.values()):
+    if any(each.numerals is not None for each in alphabets.values()):
         array = _encode_numerals(array, alphabets)
     if _arrays.DTYPES.get(array.dtype, _arrays.FLOAT16) == _arrays.FLOAT16:
         array = array.astype(

@@ -1,12 +1,12 @@
 // One call's arguments and workspace, as the host lays them out and every kernel receives them.
 //
 // The kernels run in this order:
-//   describe   checks each item's lengths and labels
-//   scan       reads each row of scores once, for its emissions and the softmax's part of its
-//   values sweep in   takes alpha from the start and beta from the end to the middle frame meet
-//   finds the likelihood there sweep out  takes each on through the other's frames, leaving the
-//   posteriors of the labels collect    sums those by class, and mends the few values that they
-//   change
+// - describe checks each item's lengths and labels.
+// - scan reads each row of scores once, for its emissions and the softmax's part of its values.
+// - sweep, inwards, takes alpha from the start and beta from the end to the middle frame.
+// - meet finds the likelihood there.
+// - sweep, outwards, takes each through the other's frames, and leaves the labels' posteriors.
+// - collect sums those by class, and mends the few values that they change.
 //
 // A "step" is a frame that counts, and a "position" is as in ctc/recursion.h.
 #ifndef TOFRO_CUDA_JOB_H

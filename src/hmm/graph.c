@@ -124,12 +124,11 @@ static int64_t merge_lanes(incoming_edges in, int64_t slice, int slope, int64_t 
   }
 }
 
-// Where a node's edge to itself is among its incoming ones, or their end if it has none.
-static int64_t find_loop(incoming_edges in, int64_t node) {
-  int64_t i = in.first[node];
-  while (i < in.first[node + 1] && in.source[i] != node)
-    i++;
-  return i;
+static bool has_loop(incoming_edges in, int64_t node) {
+  for (int64_t i = in.first[node]; i < in.first[node + 1]; i++)
+    if (in.source[i] == node)
+      return true;
+  return false;
 }
 
 static slice_terms choose_terms(incoming_edges in, int64_t slice, int64_t width) {
@@ -139,7 +138,7 @@ static slice_terms choose_terms(incoming_edges in, int64_t slice, int64_t width)
   for (int64_t lane = 0, node = slice * SLICE; lane < SLICE; lane++, node++) {
     int64_t first = in.first[node], end = in.first[node + 1];
     most = max64(most, end - first);
-    most_others = max64(most_others, end - first - (find_loop(in, node) < end));
+    most_others = max64(most_others, end - first - has_loop(in, node));
     overhangs |=
         first < end && (in.source[first] < lane || in.source[end - 1] - lane > width - SLICE);
   }

@@ -172,7 +172,7 @@ static void run_batch(const hmm_inference *work, work_unit *unit, span_seat *sea
     }
   }
   count_rows(work->call, worker,
-             (wants_posteriors(seat->outputs) ? 3 : 1) * seat->sides[FORWARD].strips.block.count);
+             passes_for(seat->outputs) * seat->sides[FORWARD].strips.block.count);
 }
 
 static void whole_unit_task(void *context, int64_t task, int worker) {
@@ -328,8 +328,7 @@ tofro_status tofro_infer(const tofro_hmm *model, const tofro_hmm_data *data, spa
                          double *log_likelihoods, double *statistics, const tofro_options *options,
                          tofro_error *error) {
   hmm_call call;
-  tofro_status status =
-      tofro_call_open(&call, model, data, wants_posteriors(outputs) ? 3 : 1, options, error);
+  tofro_status status = tofro_call_open(&call, model, data, passes_for(outputs), options, error);
   if (status == TOFRO_OK)
     status = infer_all(&call, outputs, log_likelihoods, statistics);
   return tofro_call_close(&call, status);

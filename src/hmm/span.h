@@ -80,6 +80,9 @@ static inline bool wants_posteriors(span_outputs outputs) {
   return outputs.posteriors || outputs.most_probable || outputs.counts;
 }
 
+// How many times the rows are gone over, as the progress meter counts.
+static inline int passes_for(span_outputs outputs) { return wants_posteriors(outputs) ? 3 : 1; }
+
 static inline record_mode span_recording(const span_seat *seat) {
   if (seat->outputs.counts)
     return RECORD_COUNTS;

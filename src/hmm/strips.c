@@ -136,7 +136,7 @@ void tofro_strips_run(span_seat *seat, direction which, int worker) {
   span_side *side = &seat->sides[which];
   int64_t groups = groups_per_side(seat), lanes = kernel_of(seat->call)->lanes;
   int64_t longest = seat->span.length / (2 * groups * lanes) + 1,
-          passes = wants_posteriors(seat->outputs) ? 3 : 1;
+          passes = passes_for(seat->outputs);
   side->strips.log_likelihood = side->strips.rounding = side->right_states = 0;
   bool succeeds = make_room(seat, &side->strips, lanes * longest + 2 * seat->warm_up, longest);
   for (int64_t g = 0; succeeds && g < groups && !seat->strips_failed; g++)
